@@ -142,6 +142,7 @@ class Workload:
     tokens_trained: int
     tokens_predicted: int
     parameters: int  # those that every token passes through
+    tokens_trained_once: int = 0  # further tokens, whose result is cached for every fold and seed
 
     def __add__(self, other: Workload) -> Workload:
         """Of two models, taken to be the size of the larger."""
@@ -150,6 +151,7 @@ class Workload:
             self.tokens_trained + other.tokens_trained,
             self.tokens_predicted + other.tokens_predicted,
             max(self.parameters, other.parameters),
+            self.tokens_trained_once + other.tokens_trained_once,
         )
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Task, option
+from benchmark import Document, Task, Workload, option
 from benchmark.corpora.squad import hash_squad, load_squad
 from systems.neural.band import Candidate, Logits, decode_multi_span
 from systems.neural.options import QA_RECIPES, QuestionOptions
@@ -71,6 +71,12 @@ class MultiSpanQA(ExtractiveQA):
 
     def confidence(self, score: float) -> float:
         return (1 + math.tanh(score / 4)) / 2  # the sigmoid of the mean logit
+
+    def workload(self, task: Task, test: Sequence[Document]) -> Workload:
+        from systems.neural.squad import calibration_tokens
+
+        work = super().workload(task, test)
+        return replace(work, tokens_trained_once=calibration_tokens(self)) if self.options.calibrate else work
 
     def _start(self, task: Task) -> None:
         from systems.neural.squad import calibrate

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from benchmark.runs import machine
@@ -77,10 +77,16 @@ def duration(seconds: float) -> str:
 
 def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
     # Folds and seeds are about one size, so one run stands for all, and the corpus is tokenized less.
-    kinds = [(id(run.contender), run.setup.identity.budget) for run in runs]
-    first_of_kind = dict(zip(reversed(kinds), reversed(runs), strict=True))
-    known = {kind: _workload(run) for kind, run in first_of_kind.items()}
-    return [known[kind] for kind in kinds]
+    known: dict[tuple[int, int | None], Workload | None] = {}
+    works = []
+    for run in runs:
+        if (kind := (id(run.contender), run.setup.identity.budget)) in known:
+            works.append(known[kind])
+        else:
+            work = _workload(run)
+            known[kind] = work and replace(work, tokens_trained_once=0)
+            works.append(work and replace(work, tokens_trained=work.tokens_trained + work.tokens_trained_once))
+    return works
 
 
 def _workload(run: Run) -> Workload | None:
@@ -89,8 +95,18 @@ def _workload(run: Run) -> Workload | None:
     system = run.contender.create(budget, trials[0])
     if not (run.can_work and isinstance(system, PlansWork)):
         return None
-    work, fits = system.workload(run.task, run.portion.test), len(trials)
-    return Workload(fits * work.steps, fits * work.tokens_trained, fits * work.tokens_predicted, work.parameters)
+    work = system.workload(run.task, run.portion.test)
+    if not run.setup.identity.grid:
+        return work
+    # Every trial is scored on validation, and only the winner reads the test set.
+    testing = work.tokens_predicted - system.workload(run.task, ()).tokens_predicted
+    trial = system.workload(run.task, run.task.validation)
+    return replace(
+        work,
+        steps=len(trials) * trial.steps,
+        tokens_trained=len(trials) * trial.tokens_trained,
+        tokens_predicted=len(trials) * trial.tokens_predicted + testing,
+    )
 
 
 def _operations(work: Workload) -> tuple[int, int]:

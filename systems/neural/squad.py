@@ -5,6 +5,8 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, islice
+from pathlib import Path
+from statistics import fmean
 
 import safetensors.torch
 import torch
@@ -30,15 +32,14 @@ _CALIBRATION_OPTIONS = (
     "warmup",
     "weight_decay",
     "overlap",
+    "precision",
 )
+_EXAMPLES_TO_MEASURE = 300
 
 
 def calibrate(system: ExtractiveQA, task: Task) -> None:
     """Teaches a softmax-trained model the threshold 0 (thesis footnote 14). The weights are cached."""
-    options = system.options
-    settings = [getattr(options, name) for name in (*_CALIBRATION_OPTIONS, "precision")]
-    key = hash_value([type(system).__name__, system.version, system.resources(), system.window_size, settings])[:16]
-    path = cache_folder() / "calibrated" / f"{key}.safetensors"
+    path = _cached_weights(system)
     with FileLock(path.with_suffix(".lock")):  # workers wait for the first of them
         if path.exists():
             system.model.load_state_dict(safetensors.torch.load_file(path))
@@ -47,6 +48,21 @@ def calibrate(system: ExtractiveQA, task: Task) -> None:
             weights = {name: tensor.cpu().clone() for name, tensor in system.model.state_dict().items()}
             write_whole(path, safetensors.torch.save(weights))
     torch.manual_seed(task.seed)  # so that the run is the same with and without the cache
+
+
+def calibration_tokens(system: ExtractiveQA) -> int:
+    """About how many `calibrate` would train on, by the length of its first examples."""
+    if _cached_weights(system).exists():
+        return 0
+    count = system.options.calibration_steps * system.options.batch_size
+    first = islice(_squad_examples(system, _CALIBRATION_SEED), min(count, _EXAMPLES_TO_MEASURE))
+    return round(count * fmean(map(len, first)))
+
+
+def _cached_weights(system: ExtractiveQA) -> Path:
+    settings = [getattr(system.options, name) for name in _CALIBRATION_OPTIONS]
+    key = hash_value([type(system).__name__, system.version, system.resources(), system.window_size, settings])[:16]
+    return cache_folder() / "calibrated" / f"{key}.safetensors"
 
 
 def _train_on_squad(system: ExtractiveQA, task: Task) -> None:

@@ -5,9 +5,10 @@ from unittest.mock import MagicMock
 import pytest
 import torch
 
+from benchmark import Experiment, dry_run, run
 from benchmark.runs import machine
-from benchmark.runs.store import Store
-from tests.helpers import tiny_grid
+from benchmark.runs.store import Store, load_run
+from tests.helpers import tiny_grid, write_squad
 
 READER = """
 reads_unlabelled = True
@@ -33,6 +34,34 @@ def test_a_dry_run_writes_nothing_and_foretells_the_steps_and_tokens(nerbench, t
     [row] = [line for line in planned.splitlines() if line.startswith("msqa")]
     assert row.partition("to do")[2].split()[:3] == [f"{count:,}" for count in real]
     assert "2 runs already stored, 2 to do" in nerbench(*grid, "--seeds=1,2", "--dry-run").out
+
+
+def test_a_dry_run_counts_the_test_set_once_however_many_settings_are_tried(toy_corpus, tiny_model, tmp_path):
+    tuned = Experiment(
+        systems="msqa",
+        dataset=toy_corpus,
+        budgets="5",
+        set={"msqa": {"model": tiny_model("roberta")}},
+        tune={"lr": "1e-3,2e-3,4e-3"},
+        out=tmp_path / "out",
+    )
+    [forecast] = dry_run(tuned).forecasts
+    winner = load_run(run(tuned).finished[0]).record.counters
+    tokens = {phase: counts["tokens"] - counts["padding"] for phase, counts in winner.items()}
+    assert forecast.work.tokens_trained == 3 * tokens["train"]
+    assert forecast.work.tokens_predicted == 3 * tokens["validation"] + tokens["predict"]
+
+
+def test_a_dry_run_counts_calibration_once_and_not_when_it_is_cached(toy_corpus, tiny_model, tmp_path):
+    squad = write_squad(tmp_path / "squad.json")
+    options = {"model": tiny_model("roberta"), "squad_train": str(squad), "calibration_steps": 2, "batch_size": 8}
+    zero_shot = Experiment(
+        systems="msqa", dataset=toy_corpus, budgets="0", seeds="1,2", set={"msqa": options}, out=tmp_path / "out"
+    )
+    first, second = (forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts)
+    assert 16 * 8 < first < 16 * 30 and second == 0  # 16 examples, each a question and a toy sentence
+    run(zero_shot.model_copy(update={"seeds": (3,)}))
+    assert [forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts] == [0, 0]
 
 
 def test_workers_take_the_gpus_in_turn_and_split_the_cores(monkeypatch):
