@@ -13,10 +13,11 @@ from reports import cost_tables, error_tables, escaping, figures, pipeline_table
 from reports.boards import Board, make_boards
 from reports.corpus_tables import corpus_tables
 from reports.curves import learning_curves
-from reports.figures import Picture
+from reports.drawing import Picture
 from reports.html.page import Section, render_page
 from reports.scores_csv import scores_csv
 from reports.table import Table
+from reports.validation import validation_table
 from reports.verdict import verdict
 
 _MANIFEST = ".report-files"
@@ -92,6 +93,8 @@ def _section(board: Board) -> Section:
             score_tables.comparison_table(contest),
             figures.per_type_chart(contest),
             figures.cost_chart(contest),
+            figures.validation_chart(contest),
+            validation_table(contest),
             figures.forgetting_chart(contest),
             protocol_tables.forgetting_table(contest),
             score_tables.significance_table(contest),

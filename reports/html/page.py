@@ -10,7 +10,7 @@ import jinja2
 from benchmark.metrics.mistakes import KINDS, Tested, match_spans
 from benchmark.runs.result import Result
 from reports.boards import Board
-from reports.figures import Picture
+from reports.drawing import Picture
 from reports.rows import grouped
 from reports.table import Table
 

@@ -114,6 +114,26 @@ def test_budgets_and_tuning_get_their_tables_and_curves(report):
     assert (report.out / "figures" / "toy-budgets.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_validation_curves_show_the_best_step_and_what_late_training_added(report, plugin):
+    body = """
+        def fit(self, task):
+            for step, score in zip([10, 20, 30, 40], [0.1, 0.3, 0.5 + task.seed / 10, 0.4]):
+                task.monitor.record(step, finder_micro_f1=score)
+            self.inner = Gazetteer()
+            self.inner.fit(task)
+            task.monitor.evaluate(self, 7)
+
+        def predict(self, documents):
+            return self.inner.predict(documents)
+    """
+    page = report(systems=["gazetteer", plugin("Staged", body)], seeds="1,2", budgets="5,full")
+    assert cells(report.table("toy-validation.md"))[2:] == [
+        ["Staged: finder", "micro-F1", "65.00 ± 7.07", "35.00 ± 7.07", "30", "40"],
+        ["Staged", "macro-F1", "100.00 ± 0.00", "–", "7", "7"],
+    ]
+    assert "figures/toy-validation.png" in page and "toy-t5-validation" not in page
+
+
 def test_a_budget_without_an_exact_subset_says_so(report):
     assert "no train subset has exactly 500 mentions" in report(systems="gazetteer", budgets=500).lower()
 
