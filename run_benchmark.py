@@ -14,14 +14,13 @@ import typer
 
 import benchmark
 import reports
-from benchmark import Experiment, InputError, Reading
+from benchmark import ContractError, Experiment, InputError, Reading
 from benchmark.corpora.entity_types import read_question_file
 from benchmark.corpora.settings import FORMATS
 from benchmark.corpora.streams import stream_batches
 from benchmark.corpora.writers import WRITERS
 from benchmark.lists import as_list
 from benchmark.runs.experiment import assignments_by_system
-from benchmark.runs.monitor import ContractError
 from benchmark.runs.outside import outside_results
 from benchmark.runs.store import Store
 from reports import listings, terminal

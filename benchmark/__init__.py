@@ -6,7 +6,7 @@ from benchmark.corpora.loading import load_corpus
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.statistics import describe_corpus
 from benchmark.documents import Corpus, Document, EntityType, Span
-from benchmark.errors import InputError
+from benchmark.errors import ContractError, InputError
 from benchmark.metrics.spans import Score, Scores, score_spans
 from benchmark.metrics.squad import score_squad
 from benchmark.models import Mention, Model, load_model
@@ -19,6 +19,7 @@ from benchmark.runs.outside import score_files
 from benchmark.system import Monitor, System, Task, Workload, option
 
 __all__ = [
+    "ContractError",
     "Corpus",
     "Document",
     "DryRun",

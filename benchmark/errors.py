@@ -1,4 +1,4 @@
-"""The one error that means "the input is wrong", and helpers that word it."""
+"""The errors that mean "the input is wrong" and "the system is wrong", and helpers that word them."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,6 +8,10 @@ from pydantic import ValidationError
 
 class InputError(Exception):
     """Bad input or usage. The message is one line, fit to show without a traceback."""
+
+
+class ContractError(Exception):
+    """A system returned something that the contract rules out."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -8,11 +8,10 @@ from typing import Literal
 
 from filelock import Timeout
 
-from benchmark.errors import InputError
+from benchmark.errors import ContractError, InputError
 from benchmark.registry import describe_failure
 from benchmark.runs import machine
 from benchmark.runs.fitting import Show, carry_out
-from benchmark.runs.monitor import ContractError
 from benchmark.runs.plan import Run
 from benchmark.runs.store import Store, load_run
 

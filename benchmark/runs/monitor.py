@@ -8,14 +8,11 @@ from copy import deepcopy
 from typing import Any
 
 from benchmark.documents import Document, Span
+from benchmark.errors import ContractError
 from benchmark.metrics.spans import Scores, score_spans
 from benchmark.metrics.squad import score_squad
 from benchmark.runs.plan import Probe
 from benchmark.system import AnswersQuestions, Monitor, System, Task, TypesSpans
-
-
-class ContractError(Exception):
-    """A system returned something that the contract rules out."""
 
 
 def predict_checked(system: System, blind: Sequence[Document], types: Collection[str]) -> list[list[Span]]:

@@ -4,11 +4,18 @@ import pytest
 import torch
 from torch import nn
 
+from benchmark import InputError
 from benchmark.registry import find_system
 from systems.neural import NeuralOptions
 from systems.neural.cpu import use_bulk_dropout
 from systems.neural.optimizer import Optimizer
 from tests.helpers import TINY_TRAINING, micro_f1, toy_documents, toy_task
+
+
+def test_fp16_is_refused_on_a_cpu(tiny_model):
+    system = find_system("roberta").create({"model": tiny_model("roberta"), "precision": "fp16"})
+    with pytest.raises(InputError, match="use bf16 or fp32"):
+        system.fit(toy_task(device="cpu"))
 
 
 def test_updating_only_the_seen_rows_is_plain_adamw_also_after_a_restore():
