@@ -130,6 +130,10 @@ class Document:
         return replace(self, spans=())
 
 
+def quote_of(document: Document, span: Span) -> str:
+    return document.text[span.start : span.end]
+
+
 def trimmed(spans: Iterable[Span], text: str) -> Iterator[Span]:
     """Spans without the white space at their edges, which no tokenizer could match."""
     for span in spans:

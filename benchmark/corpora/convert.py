@@ -9,7 +9,7 @@ import numpy as np
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_source
 from benchmark.corpora.writers import WRITERS
-from benchmark.documents import Corpus, Document, Span
+from benchmark.documents import Corpus, Document, Span, quote_of
 from benchmark.errors import InputError, unknown
 from benchmark.files import write_whole
 
@@ -56,7 +56,7 @@ def _lost_spans(documents: Sequence[Document], read_back: Sequence[Document]) ->
         kept = set(_without_white_space(copy))
         for span, compact in zip(original.spans, _without_white_space(original), strict=True):
             if compact not in kept:
-                quote = original.text[span.start : span.end]
+                quote = quote_of(original, span)
                 lost.append(
                     f"{original.id} [{span.start}, {span.end}) {span.type} {quote!r}: {_reason(original, span)}"
                 )

@@ -1,5 +1,6 @@
 """From what the user names to a `Corpus`."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from benchmark.documents import Corpus, Document, EntityType
 from benchmark.errors import InputError, unknown
 from benchmark.files import local_data
 from benchmark.lists import as_list
+
+log = logging.getLogger("nerbench")
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,10 @@ def _part(source: _Source, role: str) -> list[Document]:
 
 def _read(name: str, reading: Reading) -> _Source:
     if named := NAMED.get(name.lower()):
-        splits = read_source(named.locate(), Reading(strict=reading.strict), named.tag_names)
+        source = named.locate()
+        if Path(name).exists() and Path(name).resolve() != Path(source).resolve():
+            log.warning(f"reading the corpus named {named.name}; for your own {name} here, write ./{name}")
+        splits = read_source(source, Reading(strict=reading.strict), named.tag_names)
         return _Source(named.name, splits, named.note, [named.questions_file])
     if name.startswith("hf:"):
         return _Source(name, read_source(name, reading))
@@ -124,7 +130,10 @@ def _with_unique_ids(splits: Mapping[str, Sequence[Document]]) -> dict[str, list
     for split in sorted(splits, key=lambda split: split != "test"):
         unique[split] = []
         for document in splits[split]:
-            seen[document.id] += 1
-            repeats = seen[document.id]
-            unique[split].append(document if repeats == 1 else replace(document, id=f"{document.id}#{repeats}"))
+            id = document.id
+            while seen[id]:  # again if the corpus has an id like a#2 of its own
+                seen[document.id] += 1
+                id = f"{document.id}#{seen[document.id]}"
+            seen[id] += 1
+            unique[split].append(document if id == document.id else replace(document, id=id))
     return {split: unique[split] for split in splits}

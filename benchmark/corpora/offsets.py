@@ -7,7 +7,7 @@ from itertools import product
 
 import regex
 
-from benchmark.documents import Document, Span, trimmed
+from benchmark.documents import Document, Span, quote_of, trimmed
 from benchmark.errors import InputError
 
 _TWO_UNITS = regex.compile("[\U00010000-\U0010ffff]")
@@ -98,7 +98,7 @@ def _require_plain_unit(document: Document, claims: Sequence[Claim]) -> None:
             ):
                 raise InputError(
                     f"{claim.origin}: span [{claim.span.start}, {claim.span.end}) is "
-                    f"{document.text[claim.span.start : claim.span.end]!r} in code points but "
-                    f"{document.text[other.start : other.end]!r} as browsers count; "
+                    f"{quote_of(document, claim.span)!r} in code points but "
+                    f"{quote_of(document, other)!r} as browsers count; "
                     "choose with --offsets utf-16 or --offsets code-points"
                 )

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmark.corpora.loading import load_corpus
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_file, read_source
-from benchmark.documents import Corpus, Document, Span
+from benchmark.documents import Corpus, Document, Span, quote_of
 from benchmark.errors import InputError
 
 log = logging.getLogger("nerbench")
@@ -62,17 +62,13 @@ def _aligned_by_position(predicted: Sequence[Document], gold: Sequence[Document]
         for span in document.spans:
             first, last = bisect_right(ends, span.start), bisect_left(starts, span.end) - 1
             index = bisect_right(gold_offsets, offset + first) - 1
-            on_words = first <= last and document.text[starts[first] : ends[last]].strip() == _quote(document, span)
+            on_words = first <= last and document.text[starts[first] : ends[last]].strip() == quote_of(document, span)
             if not on_words or offset + last >= gold_offsets[index + 1]:
-                raise InputError(f"{document.origin}: {_quote(document, span)!r} does not fit the gold file's words")
+                raise InputError(f"{document.origin}: {quote_of(document, span)!r} does not fit the gold file's words")
             words, shift = gold[index].words, offset - gold_offsets[index]
             spans[index].append(replace(span, start=words.starts[first + shift], end=words.ends[last + shift]))
         offset += len(starts)
     return spans
-
-
-def _quote(document: Document, span: Span) -> str:
-    return document.text[span.start : span.end]
 
 
 def _require_equal_lengths(predicted: Sequence[Document], gold: Sequence[Document], path: Path) -> None:

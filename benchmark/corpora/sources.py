@@ -17,7 +17,11 @@ from benchmark.files import open_text
 
 log = logging.getLogger("nerbench")
 
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|citation|dataset_infos?\.json|label\.json).*|.*\.(md|toml|py|conf)")
+# Narrow, since citations_train.conll and license_agreement.txt are data.
+_NOT_DATA = re.compile(
+    r"readme.*|(licen[cs]e|citation)(-(mit|apache|cc|gpl|bsd).*)?(\.(txt|cff|bib|rst))?"
+    r"|(dataset_infos?|label)\.json|.*\.(md|toml|py|conf)"
+)
 _ROLE_WORDS = {
     "train": {"train", "training"},
     "validation": {"dev", "devel", "development", "val", "valid", "validation", "testa"},
@@ -70,11 +74,8 @@ def read_source(source: str, reading: Reading, tag_names: Sequence[str] = ()) ->
     if not path.is_dir():
         return {"all": read_file(path, reading, tag_names)}
     files = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
-    names = [
-        file.as_posix()
-        for file in files
-        if not _NOT_DATA.fullmatch(file.name.lower()) and not any(part.startswith(".") for part in file.parts)
-    ]
+    visible = [file for file in files if not any(part.startswith(".") for part in file.parts)]
+    names = [file.as_posix() for file in visible if file.suffix == ".ann" or not _NOT_DATA.fullmatch(file.name.lower())]
     if annotated := {name for name in names if name.endswith(".ann")}:
         if bare := [name for name in names if name.endswith(".txt") and f"{name[:-4]}.ann" not in annotated]:
             log.warning(f"{path}: left out, as they have no .ann file: {_some(bare)}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmark.corpora.limits import nesting_depth
-from benchmark.documents import Corpus, Document, Size
+from benchmark.documents import Corpus, Document, Size, quote_of
 from benchmark.metrics.reach import count_overlapping
 
 
@@ -34,7 +34,7 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
     problems += [f"{overlapping:,} mentions overlap others, so a flat system cannot find them all"] * bool(overlapping)
     problems += doubts_about(documents)
     problems += [
-        f"{split} repeats {repeats:,} texts"
+        f"{split} repeats {repeats:,} of its texts"
         for split, found in corpus.splits.items()
         if (repeats := len(found) - len({document.text for document in found}))
     ]
@@ -46,7 +46,7 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
         "splits": {split: asdict(size) for split, size in sizes.items()},
         "type_shares": {name: count / mentions for name, count in whole.mentions.items()},
         "document_words": _lengths([len(document.words) for document in documents]),
-        "mention_words": _lengths([len(d.text[s.start : s.end].split()) for d in documents for s in d.spans]),
+        "mention_words": _lengths([len(quote_of(d, s).split()) for d in documents for s in d.spans]),
         "overlapping_mentions": overlapping,
         "nesting_depth": max(map(nesting_depth, documents)),
         "repaired_mentions": repaired,

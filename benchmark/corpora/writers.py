@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmark.corpora.records import span_to_json, words_to_json
 from benchmark.corpora.token_csv import FORMULA
-from benchmark.documents import Document, EntityType, Span
+from benchmark.documents import Document, EntityType, Span, quote_of
 from benchmark.files import as_json_lines, slug
 from benchmark.tags import spans_to_tags
 
@@ -23,10 +23,6 @@ class Writer:
     write: Callable[[Documents, Sequence[EntityType]], dict[str, str]]  # file name, or "" for the one file, to content
 
 
-def _quote(document: Document, span: Span) -> str:
-    return document.text[span.start : span.end]
-
-
 def _native(document: Document) -> dict[str, Any]:
     spans = list(map(span_to_json, document.spans))
     return {"id": document.id, "text": document.text, "spans": spans} | words_to_json(document)
@@ -37,13 +33,13 @@ def _doccano(document: Document) -> dict[str, Any]:
 
 
 def _prodigy(document: Document) -> dict[str, Any]:
-    spans = [{"start": s.start, "end": s.end, "label": s.type, "text": _quote(document, s)} for s in document.spans]
+    spans = [{"start": s.start, "end": s.end, "label": s.type, "text": quote_of(document, s)} for s in document.spans]
     return {"id": document.id, "text": document.text, "spans": spans, "answer": "accept"}
 
 
 def _label_studio(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
     def result(document: Document, span: Span) -> dict[str, Any]:
-        value = {"start": span.start, "end": span.end, "text": _quote(document, span), "labels": [span.type]}
+        value = {"start": span.start, "end": span.end, "text": quote_of(document, span), "labels": [span.type]}
         return {"type": "labels", "from_name": "label", "to_name": "text", "value": value}
 
     tasks = [
@@ -59,7 +55,7 @@ def _questions(documents: Documents, types: Sequence[EntityType]) -> dict[str, s
     def record(document: Document, kind: EntityType) -> dict[str, Any]:
         spans = [span for span in document.spans if span.type == kind.name]
         answers = {
-            "text": [_quote(document, span) for span in spans],
+            "text": [quote_of(document, span) for span in spans],
             "answer_start": [span.start for span in spans],
             "answer_end": [span.end for span in spans],
         }

@@ -1,7 +1,9 @@
 import hashlib
+import json
 import re
 from collections import Counter
 from itertools import combinations
+from pathlib import Path
 
 import datasets
 import pytest
@@ -41,6 +43,29 @@ def test_folders_are_split_by_name(tmp_path):
     corpus = load_corpus(tmp_path)
     assert {split: len(found) for split, found in corpus.splits.items()} == {"train": 1, "validation": 2, "test": 3}
     assert len({document.id for document in corpus.documents}) == 6
+
+
+def test_data_named_like_a_licence_is_read_and_a_licence_is_not(tmp_path):
+    for name in ("citations.jsonl", "license_plates.jsonl"):
+        write_jsonl(tmp_path / "set" / name, toy_documents(2))
+    for name in ("LICENSE", "LICENSE-MIT", "Licence.txt", "CITATION.cff", "README_en.txt"):
+        (tmp_path / "set" / name).write_text("not data")
+    assert len(load_corpus(tmp_path / "set").documents) == 4
+    for name in ("license", "license_agreement", "readme"):
+        (tmp_path / f"{name}.txt").write_text("Oslo")
+        (tmp_path / f"{name}.ann").write_text("T1\tLOC 0 4\tOslo")
+    assert quoted(load_corpus(tmp_path).documents) == [[("Oslo", "LOC")]] * 3
+
+
+def test_a_repeated_id_is_not_renamed_to_one_in_use(tmp_path):
+    path = write_jsonl(tmp_path / "c.jsonl", [Document(id, "text") for id in ("a#2", "a", "a", "a#3", "a")])
+    assert len({document.id for document in load_corpus(path).documents}) == 5
+
+
+def test_a_folder_named_like_a_known_corpus_is_pointed_out(nerbench):
+    write_jsonl(Path("sample/mine.jsonl"), toy_documents(3))
+    assert "write ./sample" in nerbench("data", "sample").err
+    assert json.loads(nerbench("data", "./sample", "--json").out)["documents"] == 3
 
 
 def test_a_name_that_fits_two_splits_is_refused(tmp_path):
