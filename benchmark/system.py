@@ -142,7 +142,8 @@ class Workload:
     tokens_trained: int
     tokens_predicted: int
     parameters: int  # those that every token passes through
-    tokens_trained_once: int = 0  # further tokens, whose result is cached for every fold and seed
+    # Further tokens, under the name of their cached result, which every run with that name shares.
+    tokens_trained_once: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     def __add__(self, other: Workload) -> Workload:
         """Of two models, taken to be the size of the larger."""
@@ -151,7 +152,7 @@ class Workload:
             self.tokens_trained + other.tokens_trained,
             self.tokens_predicted + other.tokens_predicted,
             max(self.parameters, other.parameters),
-            self.tokens_trained_once + other.tokens_trained_once,
+            {**self.tokens_trained_once, **other.tokens_trained_once},
         )
 
 

@@ -78,14 +78,16 @@ def duration(seconds: float) -> str:
 def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
     # Folds and seeds are about one size, so one run stands for all, and the corpus is tokenized less.
     known: dict[tuple[int, int | None], Workload | None] = {}
+    cached: set[str] = set()
     works = []
     for run in runs:
-        if (kind := (id(run.contender), run.setup.identity.budget)) in known:
-            works.append(known[kind])
-        else:
-            work = _workload(run)
-            known[kind] = work and replace(work, tokens_trained_once=0)
-            works.append(work and replace(work, tokens_trained=work.tokens_trained + work.tokens_trained_once))
+        if (kind := (id(run.contender), run.setup.identity.budget)) not in known:
+            known[kind] = _workload(run)
+        if work := known[kind]:
+            first_time = sum(tokens for name, tokens in work.tokens_trained_once.items() if name not in cached)
+            cached.update(work.tokens_trained_once)
+            work = replace(work, tokens_trained=work.tokens_trained + first_time)
+        works.append(work)
     return works
 
 

@@ -50,13 +50,13 @@ def calibrate(system: ExtractiveQA, task: Task) -> None:
     torch.manual_seed(task.seed)  # so that the run is the same with and without the cache
 
 
-def calibration_tokens(system: ExtractiveQA) -> int:
-    """About how many `calibrate` would train on, by the length of its first examples."""
-    if _cached_weights(system).exists():
-        return 0
+def calibration_tokens(system: ExtractiveQA) -> dict[str, int]:
+    """About how many `calibrate` would train on, by the length of its first examples, under its result's name."""
+    if (path := _cached_weights(system)).exists():
+        return {}
     count = system.options.calibration_steps * system.options.batch_size
     first = islice(_squad_examples(system, _CALIBRATION_SEED), min(count, _EXAMPLES_TO_MEASURE))
-    return round(count * fmean(map(len, first)))
+    return {path.name: round(count * fmean(map(len, first)))}
 
 
 def _cached_weights(system: ExtractiveQA) -> Path:

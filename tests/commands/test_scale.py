@@ -60,6 +60,16 @@ def test_a_dry_run_counts_calibration_once_and_not_when_it_is_cached(toy_corpus,
     )
     first, second = (forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts)
     assert 16 * 8 < first < 16 * 30 and second == 0  # 16 examples, each a question and a toy sentence
+    variants = {"sharing": {"system": "msqa", "lr": 1e-3}, "apart": {"system": "msqa", "calibration_lr": 1e-3}}
+    three = Experiment(
+        systems="msqa,sharing,apart",
+        dataset=toy_corpus,
+        budgets="0",
+        variants={name: options | variant for name, variant in variants.items()},
+        set={"msqa": options},
+        out=tmp_path / "out",
+    )
+    assert [forecast.work.tokens_trained for forecast in dry_run(three).forecasts] == [first, 0, first]
     run(zero_shot.model_copy(update={"seeds": (3,)}))
     assert [forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts] == [0, 0]
 
