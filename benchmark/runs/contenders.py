@@ -92,10 +92,8 @@ def step_reference(experiment: Experiment, recipe: str) -> Contender:
 
 def _contender_named(name: str, experiment: Experiment, recipe: str) -> Contender:
     """Later layers win: values for every system, for this system, of the variant, for the variant."""
-    variant = dict(experiment.variants.get(name, {}))
-    if name in experiment.variants and not isinstance(variant.get("system"), str):
-        raise InputError(f"variant '{name}' must name its system, as in system = \"roberta\"")
-    plugin = find_system(variant.pop("system", name))
+    plugin = _plugin_of(name, experiment)
+    variant = {key: value for key, value in experiment.variants.get(name, {}).items() if key != "system"}
     fields = option_fields(plugin.system)
     values = {key: value for key, value in _shared_values(experiment).items() if key in fields}
     values |= _values_for(experiment, plugin.name, plugin.label) | variant
@@ -106,6 +104,13 @@ def _contender_named(name: str, experiment: Experiment, recipe: str) -> Contende
         log.warning(f"{plugin.label}.{pinned} is set, so it is not tuned")
     grid = {key: points for key, points in experiment.tune.items() if key in fields and key not in values}
     return Contender(plugin, recipe, values, grid)
+
+
+def _plugin_of(name: str, experiment: Experiment) -> Plugin:
+    system = experiment.variants[name].get("system") if name in experiment.variants else name
+    if not isinstance(system, str):
+        raise InputError(f"variant '{name}' must name its system, as in system = \"roberta\"")
+    return find_system(system)
 
 
 def _shared_values(experiment: Experiment) -> dict[str, Any]:
@@ -132,5 +137,6 @@ def _require_known_targets(experiment: Experiment, contenders: list[Contender]) 
             raise InputError(f"--set names a system that is not in this run: {unknown('system', target, targets)}")
     options = sorted({name for contender in contenders for name in option_fields(contender.plugin.system)})
     for name in [*experiment.tune, *_shared_values(experiment)]:
-        if name not in options:
+        left_out = (_plugin_of(system, experiment) for system in experiment._listed_in_file)
+        if name not in options and not any(name in option_fields(plugin.system) for plugin in left_out):
             raise InputError(f"no system in this run has that option: {unknown('option', name, options)}")

@@ -92,7 +92,7 @@ class Experiment(BaseModel):
     sbatch: dict[str, str | int | bool] = {}
     checkpoint_every: float = Field(CHECKPOINT_SECONDS, ge=0)  # seconds
 
-    _listed_in_file: tuple[str, ...] = ()  # these may have values in `set` even when a flag leaves them out
+    _listed_in_file: tuple[str, ...] = ()  # `set` and `tune` may serve these even when a flag leaves them out
 
     def __init__(self, **settings: Any) -> None:
         for name in settings:

@@ -123,6 +123,16 @@ def test_a_config_file_names_variants_and_flags_override_it(nerbench, toy_corpus
     assert "1 to do" in nerbench("--config", "job.toml", "--systems", "gazetteer").err
 
 
+def test_part_of_a_config_file_runs_without_the_systems_that_its_options_are_for(nerbench, toy_corpus):
+    Path("job.toml").write_text(
+        'dataset = "toy"\nsystems = ["gazetteer", "hmm", "linear"]\n[set]\nsmoothing = 1\n[tune]\nl2 = [0.1, 1]\n'
+        '[variants.linear]\nsystem = "crf"\n'
+    )
+    nerbench("--config", "job.toml", "--systems", "gazetteer")
+    assert "stored, 2 to do" in nerbench("--config", "job.toml").err
+    assert "did you mean 'l" in nerbench("--config", "job.toml", "--tune", "ll2=1,2", status=2).err
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.name)
 def test_the_ready_config_files_name_real_systems_and_options(path):
     experiment = Experiment.from_toml(path)
