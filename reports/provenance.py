@@ -1,5 +1,6 @@
 """The sentences under a table that say how it was made, and what in it to distrust."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
@@ -18,6 +19,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
         _changes,
         _steps,
         _subsets,
+        _grid_ends,
         _duplicates,
         _remarks,
         _hallucinations,
@@ -66,9 +68,17 @@ def _for_rows(labels: Labels, fact: Callable[[Row], str]) -> list[str]:
     groups = grouped(labels, fact)
     if len(groups) == 1:
         return [f"{text[0].upper()}{text[1:]}." for text in groups if text]
-    return [
-        f"{', '.join(dict.fromkeys(labels[row] for row in rows))}: {text}." for text, rows in groups.items() if text
-    ]
+    return [f"{_named(rows, labels)}: {text}." for text, rows in groups.items() if text]
+
+
+def _named(rows: Sequence[Row], labels: Labels) -> str:
+    """As briefly as tells them from the table's other rows."""
+    rows_of = Counter(row.system for row in labels)
+    names = {row: row.system if rows_of[row.system] == 1 else label for row, label in labels.items()}
+    others = [row for row in labels if row not in rows]
+    if 2 * len(others) < len(rows):
+        return f"All but {' and '.join(names[row] for row in others)}"
+    return ", ".join(dict.fromkeys(names[row] for row in rows))
 
 
 def _listed(noun: str, values: Sequence[int]) -> str:
@@ -128,6 +138,20 @@ def _subsets(row: Row) -> str:
             )
     if not all(subset.proven_smallest for run in row.runs for subset in run.record.subsets.values()):
         parts.append("the solver stopped before proving its subset the smallest")
+    return "; ".join(parts)
+
+
+def _grid_ends(row: Row) -> str:
+    """The best value may lie beyond the grid, which would be unfair to this system."""
+    parts = []
+    for name, values in row.record.identity.grid.items():
+        if len(values) > 2 and all(isinstance(value, int | float) for value in values):
+            chosen = Counter(run.record.options[name] for run in row.runs)
+            parts += [
+                f"{name}={end}, an end of the grid, won in {chosen[end]} of {plural(len(row.runs), 'run')}"
+                for end in (min(values), max(values))
+                if 2 * chosen[end] > len(row.runs)
+            ]
     return "; ".join(parts)
 
 

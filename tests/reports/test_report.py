@@ -114,6 +114,19 @@ def test_budgets_and_tuning_get_their_tables_and_curves(report):
     assert (report.out / "figures" / "toy-budgets.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_a_winner_at_an_end_of_the_grid_is_pointed_out(report):
+    assert "an end of the grid" not in report(tune={"keeps": "0,1,2"})  # 1 and 2 tie, and the first wins
+    assert "keeps=1.0, an end of the grid, won in 1 of 1 run" in report(tune={"keeps": "0,0.1,1"})
+
+
+def test_notes_name_rows_as_briefly_as_tells_them_apart(report):
+    report(systems="gazetteer,hmm,crf,svm", budgets=2, tune={"l2": "0.1,1"})
+    table = report.table("toy-t2-comparison.md")
+    assert "crf: tuned on a second subset" in table and "All but crf: " in table
+    report(systems="crf", budgets=2, tune={"l2": "0.1,1"}, set={"crf": {"l1": 0.5}})
+    assert "crf (tuned, l1=0.5): set away from the recipe" in report.table("toy-t2-comparison.md")
+
+
 def test_validation_curves_show_the_best_step_and_what_late_training_added(report, plugin):
     body = """
         def fit(self, task):
