@@ -23,6 +23,7 @@ from benchmark.lists import as_list
 from benchmark.runs.experiment import assignments_by_system
 from benchmark.runs.outside import outside_results
 from benchmark.runs.store import Store
+from benchmark.wording import plural
 from reports import listings, terminal
 
 log = logging.getLogger("nerbench")
@@ -128,7 +129,7 @@ def _run(experiment: Experiment) -> None:
         raise
     if outcome.submitted:
         arrays = dict.fromkeys(job.partition("_")[0] for job in outcome.submitted)
-        log.info(f"Submitted {len(outcome.submitted)} runs as Slurm job {', '.join(arrays)}.")
+        log.info(f"Submitted {plural(len(outcome.submitted), 'run')} as Slurm job {', '.join(arrays)}.")
         log.info(f"Collect what has finished with: nerbench report {shlex.quote(str(experiment.out))}")
     elif outcome.finished or outcome.skipped:
         _print_report(reports.write_report(experiment.out))
@@ -218,7 +219,7 @@ def data(
     if to and out:
         lost = benchmark.convert_corpus(corpus, to, out)
         if lost:
-            log.warning(f"{to} could not hold {len(lost):,} spans, which are listed on standard output")
+            log.warning(f"{to} could not hold {plural(len(lost), 'span')}, listed on standard output")
             print("\n".join(lost))
         log.info(f"Wrote {out}")
         return

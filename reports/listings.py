@@ -8,6 +8,7 @@ from tabulate import tabulate
 from benchmark import EntityType, Score, Scores
 from benchmark.documents import Size
 from benchmark.runs.estimate import DryRun, duration
+from benchmark.wording import plural
 from reports.table import Table
 
 _LENGTHS = {"Documents": "document_words", "Mentions": "mention_words"}
@@ -58,7 +59,7 @@ def dry_run_listing(plan: DryRun) -> str:
         rows.append([run.title, run.state, *costs])
     header = ["Run", "State", "Steps", "Tokens to train", "Tokens to predict", "Time"]
     pending = [run for run in plan.forecasts if run.state != "stored"]
-    summary = f"{len(plan.forecasts) - len(pending)} runs already stored, {len(pending)} to do."
+    summary = f"{plural(len(plan.forecasts) - len(pending), 'run')} already stored, {len(pending)} to do."
     if seconds := sum(run.seconds or 0 for run in pending):
         several = f"{plan.side_by_side} × " * (plan.side_by_side > 1)
         summary += f" Roughly {duration(seconds / plan.side_by_side)} on {several}{plan.hardware}"

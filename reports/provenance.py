@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from benchmark.runs.record import Record
+from benchmark.wording import plural
 from reports.rows import Row, grouped
 
 Labels = Mapping[Row, str]
@@ -43,10 +44,6 @@ def warnings_about(labels: Labels) -> list[str]:
         for fault, counter in faults
         if (count := counter(row)) and not (row.budget == 0 and row.record.train_seconds == 0)
     ]
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span_of(values: Iterable[int]) -> str:

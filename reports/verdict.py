@@ -1,7 +1,8 @@
 """What won, by how much, and whether that is beyond noise, in plain sentences."""
 
+from benchmark.wording import plural
 from reports.boards import Contest
-from reports.provenance import plural, warnings_about
+from reports.provenance import warnings_about
 from reports.rows import grouped
 from reports.score_tables import interval, p_value, seed_caveat
 

@@ -12,6 +12,7 @@ from benchmark.runs.preflight import check_systems, warn_of_leaks, warn_of_missi
 from benchmark.runs.slurm import Slurm, check_sbatch
 from benchmark.runs.store import Store
 from benchmark.runs.workers import run_in_workers
+from benchmark.wording import plural
 
 log = logging.getLogger("nerbench")
 
@@ -45,8 +46,8 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     if experiment.keep_models:
         warn_of_missing_models(runs, store, experiment.force)
     log.info(
-        f"{runs[0].setup.corpus.name}, recipe {runs[0].setup.recipe}: {len(outcome.skipped)} runs already stored, "
-        f"{len(jobs)} to do{f' on {device}' if jobs else ''}."
+        f"{runs[0].setup.corpus.name}, recipe {runs[0].setup.recipe}: "
+        f"{plural(len(outcome.skipped), 'run')} already stored, {len(jobs)} to do{f' on {device}' if jobs else ''}."
     )
     if device == "cpu":
         warn_if_long_on_cpu(pending)

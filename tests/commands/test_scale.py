@@ -110,7 +110,7 @@ def test_unlabelled_text_holds_no_test_text_however_it_is_written(nerbench, plug
     assert "lso learnt from 2 unlabelled documents" in Path("results/tables/toy-comparison.md").read_text()
 
     Path("lines.txt").rename("moved.txt")
-    assert "1 runs already stored" in nerbench(*arguments, "--unlabelled=moved.txt,letters").err
+    assert "1 run already stored" in nerbench(*arguments, "--unlabelled=moved.txt,letters").err
     assert "0 runs already stored" in nerbench(*arguments, "--unlabelled=letters").err
     nerbench(*arguments, "--budgets=5")
     offered = json.loads(Path("offered.json").read_text())
