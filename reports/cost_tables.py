@@ -5,7 +5,7 @@ from statistics import fmean
 
 from benchmark.runs.record import Record
 from reports.boards import Contest
-from reports.provenance import how_it_was_made
+from reports.provenance import hardware_note, how_it_was_made
 from reports.table import Table
 
 Columns = Mapping[str, tuple[Callable[[Record], float], str]]  # heading to measure and number format
@@ -17,9 +17,8 @@ def time_table(contest: Contest) -> Table | None:
         "Training (s)": (lambda record: record.train_seconds, ",.1f"),
         "Prediction (s)": (lambda record: record.predict_seconds, ",.1f"),
     }
-    hardware = sorted({run.record.environment.get("hardware", "") for row in contest.rows for run in row.runs} - {""})
     notes = [
-        f"Measured on {' and '.join(hardware)}{', so times are not comparable' * (len(hardware) > 1)}.",
+        hardware_note(contest.rows),
         "Training includes loading the model and validating; an epoch does not, and sums a pipeline's models.",
         *(
             f"{label}: {fmean(sum(t.seconds for t in run.record.trials) for run in row.runs):,.0f} s with all trials."

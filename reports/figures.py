@@ -14,6 +14,7 @@ from reports.boards import Board, Contest
 from reports.curves import Curve
 from reports.drawing import Picture, add_legend, bar_style, error_bars, line_style, new_figure, to_picture, wrapped
 from reports.protocol_tables import FORGETTING_SERIES, probed_rows, trajectory
+from reports.provenance import hardware_note
 from reports.rows import Spread, grouped
 from reports.validation import validated_models
 
@@ -103,7 +104,8 @@ def cost_chart(contest: Contest) -> Picture | None:
         panels[0].set(ylabel="micro-F1 (%)", ylim=(0, 100))
         handles = [Line2D([], [], **line_style(number, linestyle="none")) for number in range(len(rows))]
         add_legend(figure, handles, [contest.labels[row] for row in rows])
-        return to_picture(figure, f"{contest.stem}-cost", f"F1 against the cost of a run on {contest.title}.")
+        caption = f"F1 against the cost of a run on {contest.title}. {hardware_note(rows)}"
+        return to_picture(figure, f"{contest.stem}-cost", caption)
 
 
 def validation_chart(contest: Contest) -> Picture | None:

@@ -46,6 +46,11 @@ def warnings_about(labels: Labels) -> list[str]:
     ]
 
 
+def hardware_note(rows: Iterable[Row]) -> str:
+    hardware = sorted({run.record.hardware for row in rows for run in row.runs} - {""})
+    return f"Measured on {' and '.join(hardware)}{', so times are not comparable' * (len(hardware) > 1)}."
+
+
 def span_of(values: Iterable[int]) -> str:
     low, *_, high = sorted([*values] * 2)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"

@@ -56,4 +56,5 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
             "test_documents": record.sizes["test"].documents,
             "test_set": f"set-{identity.test_set[:6]}",
             "run": run.folder.name,
+            "hardware": record.hardware,
         }

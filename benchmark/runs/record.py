@@ -98,3 +98,7 @@ class Record(Setup):
     @property
     def is_outside(self) -> bool:
         return self.recipe == OUTSIDE
+
+    @property
+    def hardware(self) -> str:
+        return self.environment.get("hardware", "")

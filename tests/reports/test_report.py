@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -145,6 +146,18 @@ def test_validation_curves_show_the_best_step_and_what_late_training_added(repor
         ["Staged", "macro-F1", "100.00 ± 0.00", "–", "7", "7"],
     ]
     assert "figures/toy-validation.png" in page and "toy-t5-validation" not in page
+
+
+def test_times_from_different_hardware_are_marked_wherever_they_stand(report):
+    assert "times are not comparable" not in report()
+    (moved,) = report.out.glob("runs/toy/gazetteer/*/run.json")
+    record = json.loads(moved.read_text())
+    record["environment"]["hardware"] = "another GPU"
+    moved.write_text(json.dumps(record))
+    page = write_report(report.out).path.read_text()
+    assert "times are not comparable" in report.table("toy-time.md")
+    assert re.search("F1 against the cost.*another GPU.*times are not comparable", page)
+    assert {row["system"] for row in read_scores(report.out, hardware="another GPU")} == {"gazetteer"}
 
 
 def test_a_budget_without_an_exact_subset_says_so(report):
