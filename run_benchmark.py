@@ -131,8 +131,8 @@ def _run(experiment: Experiment) -> None:
         arrays = dict.fromkeys(job.partition("_")[0] for job in outcome.submitted)
         log.info(f"Submitted {plural(len(outcome.submitted), 'run')} as Slurm job {', '.join(arrays)}.")
         log.info(f"Collect what has finished with: nerbench report {shlex.quote(str(experiment.out))}")
-    elif outcome.finished or outcome.skipped:
-        _print_report(reports.write_report(experiment.out))
+    elif stored := outcome.finished + outcome.skipped:
+        _print_report(reports.write_report(experiment.out, summarise=stored))
     if outcome.failed:
         log.error(f"{len(outcome.failed)} of the runs failed; the same command tries them again{forced}")
         raise typer.Exit(1)

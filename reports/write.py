@@ -1,6 +1,6 @@
 """Assembling a report from a results folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -35,20 +35,26 @@ def write_report(
     systems: str | Sequence[str] = (),
     dataset: str | Sequence[str] = (),
     out: str | Path | None = None,
+    summarise: Collection[Path] = (),
 ) -> Report:
-    """Rebuilds every table and figure from the runs in `folder`, or from those of some systems or corpora."""
+    """Rebuilds every table and figure from the runs in `folder`, or from those of some systems or corpora.
+
+    Given run folders in `summarise`, the summary keeps to the tables that hold one of them.
+    """
     source, target = Store(Path(folder)), Store(Path(out or folder))
     source.recover()
     if not source.holds_runs():
         raise InputError(f"{folder}: holds no finished runs" if Path(folder).is_dir() else f"{folder}: no such folder")
     try:
         with target.locked():  # so that the last report to be written is also the last to have read the runs
-            return _write(source.load_all(), as_list(systems), as_list(dataset), target.root)
+            return _write(source.load_all(), as_list(systems), as_list(dataset), target.root, summarise)
     except OSError as error:
         raise InputError(f"{target.root}: cannot write the report there: {error.strerror}") from error
 
 
-def _write(runs: list[StoredRun], systems: Sequence[str], datasets: Sequence[str], target: Path) -> Report:
+def _write(
+    runs: list[StoredRun], systems: Sequence[str], datasets: Sequence[str], target: Path, summarise: Collection[Path]
+) -> Report:
     runs = _selected(runs, "system", systems, lambda run: (run.record.identity.system, run.record.name))
     runs = _selected(runs, "corpus", datasets, lambda run: (run.record.corpus.name,))
     boards = make_boards(runs)
@@ -67,8 +73,12 @@ def _write(runs: list[StoredRun], systems: Sequence[str], datasets: Sequence[str
     for item in (item for section in sections for item in [*section.shown, *section.details]):
         files |= _files_of(item)
     _replace_files(target, files)
-    tables = [score_tables.comparison_table(contest).plain() for contest in contests]
-    summary = "\n".join(f"{table}\n{text}\n" for table, text in zip(tables, verdicts, strict=True))
+    wanted = {folder.name for folder in summarise}
+    summary = "\n".join(
+        f"{score_tables.comparison_table(contest).plain()}\n{text}\n"
+        for contest, text in zip(contests, verdicts, strict=True)
+        if not wanted or any(run.folder.name in wanted for row in contest.rows for run in row.runs)
+    )
     return Report(target / "report.md", summary)
 
 

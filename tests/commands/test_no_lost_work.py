@@ -40,7 +40,7 @@ def deadly(function):
 for name in ("fsync", "replace", "rename", "rmdir"):
     setattr(os, name, deadly(getattr(os, name)))
 training._Training.take_step = deadly(training._Training.take_step)
-run_benchmark._print_report = run_benchmark.reports.write_report = lambda report: None
+run_benchmark._print_report = run_benchmark.reports.write_report = lambda report, **settings: None
 sys.exit(run_benchmark.main(sys.argv[2:]))
 """
 

@@ -28,6 +28,16 @@ def test_the_main_job_trains_scores_reports_and_is_not_repeated(nerbench, toy_co
     assert again.out == first.out == nerbench("report", "results").out
 
 
+def test_a_run_prints_the_tables_it_is_in_and_reports_them_all(nerbench, toy_corpus):
+    nerbench("--systems", "gazetteer")
+    nerbench("--systems", "gazetteer", "--dataset", toy_corpus)
+    printed = nerbench("--systems", "hmm", "--dataset", toy_corpus).out
+    assert "on toy" in printed and "gazetteer" in printed
+    assert "sample" not in printed
+    assert "on sample" in Path("results/report.md").read_text()
+    assert "on sample" in nerbench("report").out
+
+
 def test_a_run_on_the_sample_first_says_what_it_is(nerbench):
     assert "--dataset buster" in nerbench("--systems", "gazetteer").err.splitlines()[0]
     assert "model-written and model-labelled" in Path("results/tables/sample-comparison.tex").read_text()
