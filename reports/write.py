@@ -73,11 +73,12 @@ def _write(
     for item in (item for section in sections for item in [*section.shown, *section.details]):
         files |= _files_of(item)
     _replace_files(target, files)
-    wanted = {folder.name for folder in summarise}
+    names = {folder.name for folder in summarise}
+    wanted = {run for run in runs if not names or run.folder.name in names}
     summary = "\n".join(
         f"{score_tables.comparison_table(contest).plain()}\n{text}\n"
         for contest, text in zip(contests, verdicts, strict=True)
-        if not wanted or any(run.folder.name in wanted for row in contest.rows for run in row.runs)
+        if any(wanted.intersection(row.runs) for row in contest.rows)
     )
     return Report(target / "report.md", summary)
 
