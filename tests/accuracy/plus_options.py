@@ -1,8 +1,9 @@
-"""Scores each option of msqa-plus alone on validation data. The test split is never read.
+"""Scores the options of msqa-plus, alone and together, on validation data. The test split is never read.
 
-    python tests/accuracy/plus_options.py DATASET [VARIANT ...] [--budget 20] [--seed 1] [--sentences 200]
+    python tests/accuracy/plus_options.py DATASET [VARIANT ...] [--seed 1] [--sentences 200] [--set precision=bf16]
 
-A variant is a list of options laid over msqa's, such as `one_type=true,swap=0.5`. Trained models are kept in --models.
+A variant is a list of changes to msqa's options, each a name in CHANGES or a value, such as `rules,swap=0.3`. Trained
+models are kept in --models.
 """
 
 import argparse
@@ -25,7 +26,15 @@ AS_MSQA = dict.fromkeys(DECODING, False) | {
     "window": 384,
     "overlap": 128,
 }
-ALONE = ["", *(f"{name}=true" for name in DECODING), "negatives=2,batch_size=16", "swap=0.5", "lr=5e-5"]
+CHANGES = {
+    "msqa": {},
+    **{name: {name: True} for name in DECODING},
+    "negatives": {"negatives": 2, "batch_size": 16},
+    "swap": {"swap": 0.5},
+    "lr": {"lr": 5e-5},
+    "rules": {name: True for name in DECODING if name != "choose_threshold"},
+}
+VARIANTS = [*CHANGES, "rules,negatives", "rules,negatives,swap", "rules,negatives,lr", "rules,negatives,swap,lr"]
 
 
 def trained(options, task, models):
@@ -57,7 +66,10 @@ def remembering_outputs(system, memory):
 
 
 def changes_in(variant):
-    return dict(pair.split("=") for pair in variant.split(",") if pair)
+    changes = {}
+    for change in filter(None, variant.split(",")):
+        changes |= CHANGES[change] if change in CHANGES else dict([change.split("=")])
+    return changes
 
 
 def print_score(name, system, documents):
@@ -77,13 +89,13 @@ def main(arguments):
         [document for document in held_out if document not in scored], arguments.sentences // 2
     )
     outputs = {}
-    for variant in arguments.variants or ALONE:
-        options = MODEL | AS_MSQA | changes_in(variant)
+    for variant in arguments.variants or VARIANTS:
+        options = MODEL | AS_MSQA | changes_in(arguments.set) | changes_in(variant)
         system, folder = trained(options, replace(run.task, validation=[]), arguments.models)
         remembering_outputs(system, outputs.setdefault(folder, {}))
         if system.options.choose_threshold:
             system.choose_threshold(for_threshold)
-        print_score(variant or "msqa", system, scored)
+        print_score(variant, system, scored)
 
 
 if __name__ == "__main__":
@@ -93,5 +105,6 @@ if __name__ == "__main__":
     parser.add_argument("--budget", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sentences", type=int, default=200)
+    parser.add_argument("--set", default="", help="options of every variant")
     parser.add_argument("--models", type=Path, default=Path("results/plus-options"))
     main(parser.parse_intermixed_args())
