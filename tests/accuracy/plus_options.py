@@ -26,15 +26,15 @@ AS_MSQA = dict.fromkeys(DECODING, False) | {
     "window": 384,
     "overlap": 128,
 }
-CHANGES = {
+ALONE = {
     "msqa": {},
     **{name: {name: True} for name in DECODING},
     "negatives": {"negatives": 2, "batch_size": 16},
     "swap": {"swap": 0.5},
     "lr": {"lr": 5e-5},
-    "rules": {name: True for name in DECODING if name != "choose_threshold"},
 }
-VARIANTS = [*CHANGES, "rules,negatives", "rules,negatives,swap", "rules,negatives,lr", "rules,negatives,swap,lr"]
+CHANGES = ALONE | {"rules": {name: True for name in DECODING if name != "choose_threshold"}}
+VARIANTS = [*ALONE, "rules,negatives", "rules,negatives,swap", "rules,negatives,lr", "rules,negatives,swap,lr"]
 
 
 def trained(options, task, models):
