@@ -72,20 +72,22 @@ class _Lines(Progress):
 
     def __init__(self) -> None:
         self.title = ""
-        self.done = 0
+        self.done = self.first_step = 0
         self.started = self.printed = time.monotonic()
 
     def run_started(self, title: str, done: int, total: int) -> None:
         self.title = f"[{done + 1}/{total}] {title}"
+        self.done = 0
         self.printed = time.monotonic()
         console.print(self.title)
 
     def advanced(self, phase: str, done: int, total: int) -> None:
         now = time.monotonic()
-        if done <= self.done or done == 1:
-            self.started = now
+        # A resumed run, or another worker's, is first seen part of the way through.
+        if done <= self.done or not self.done:
+            self.started, self.first_step = now, done
         self.done = done
-        if done > 1 and now - self.printed > _SECONDS_BETWEEN_LINES:
+        if done > self.first_step and now - self.printed > _SECONDS_BETWEEN_LINES:
             self.printed = now
-            left = timedelta(seconds=round((now - self.started) / (done - 1) * (total - done)))
+            left = timedelta(seconds=round((now - self.started) / (done - self.first_step) * (total - done)))
             console.print(f"{self.title}: {_PHASES[phase]} {done}/{total}, at most {left} left")
