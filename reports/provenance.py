@@ -30,7 +30,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
     if any(len(row.runs) > 1 for row in labels):
         across = "folds, each the mean of its seeds" if any(len(row.folds) > 1 for row in labels) else "seeds"
         sentences.append(f"Cells are the mean ± sample standard deviation across {across}.")
-    return [*sentences, *filter(None, [corpus.note])]
+    return [*sentences, *filter(None, [_mixed_precisions(labels), corpus.note])]
 
 
 def warnings_about(labels: Labels) -> list[str]:
@@ -54,6 +54,15 @@ def hardware_note(rows: Iterable[Row]) -> str:
 def span_of(values: Iterable[int]) -> str:
     low, *_, high = sorted([*values] * 2)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def _mixed_precisions(rows: Iterable[Row]) -> str:
+    """The device is no part of a run's key, so runs from several machines share rows."""
+    records = (run.record for row in rows for run in row.runs if run.record.options.get("precision") == "auto")
+    used = Counter(record.environment.get("auto_precision", "") for record in records if record.history)
+    del used[""]
+    listed = " and ".join(f"{plural(count, 'run')} in {name}" for name, count in sorted(used.items()))
+    return f"With precision=auto, the hardware trained {listed}, which moves scores." if len(used) > 1 else ""
 
 
 def _loss_hardly_fell(record: Record) -> bool:

@@ -39,6 +39,7 @@ def release_memory() -> None:
 
 def describe_environment(device: str) -> dict[str, str]:
     environment = {"device": device, "hardware": _torch_side().describe_device(device)}
+    environment["auto_precision"] = _torch_side().choose_precision("auto", device, training=True)
     environment |= {"platform": platform.platform(), "python": platform.python_version()}
     for library in _LIBRARIES:
         try:

@@ -160,6 +160,18 @@ def test_times_from_different_hardware_are_marked_wherever_they_stand(report):
     assert {row["system"] for row in read_scores(report.out, hardware="another GPU")} == {"gazetteer"}
 
 
+@pytest.mark.parametrize(("asked", "is_marked"), [("auto", True), ("fp32", False)])
+def test_runs_that_the_hardware_trained_in_different_precisions_are_marked(report, plugin, asked, is_marked):
+    system = plugin("Precise", LOSSY.replace("keeps: float", f'precision: str = "{asked}"\n    keeps: float'))
+    assert "hardware trained" not in report(systems=[system], seeds="1,2,3")
+    moved, *_ = report.out.glob("runs/toy/*/*/run.json")
+    record = json.loads(moved.read_text())
+    here, record["environment"]["auto_precision"] = record["environment"]["auto_precision"], "fp8"
+    moved.write_text(json.dumps(record))
+    write_report(report.out)
+    assert (f"trained 2 runs in {here} and 1 run in fp8" in report.table("toy-comparison.md")) == is_marked
+
+
 def test_a_budget_without_an_exact_subset_says_so(report):
     assert "no train subset has exactly 500 mentions" in report(systems="gazetteer", budgets=500).lower()
 
