@@ -19,12 +19,13 @@ from benchmark.corpora.entity_types import read_question_file
 from benchmark.corpora.settings import FORMATS
 from benchmark.corpora.streams import stream_batches
 from benchmark.corpora.writers import WRITERS
+from benchmark.experiment import assignments_by_system
 from benchmark.lists import as_list
-from benchmark.runs.experiment import assignments_by_system
-from benchmark.runs.outside import outside_results
-from benchmark.runs.store import Store
+from benchmark.store.folder import Store
+from benchmark.store.imported import outside_results
 from benchmark.wording import plural
-from reports import listings, terminal
+from reports.console import listings
+from reports.console import progress as terminal
 
 log = logging.getLogger("nerbench")
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
@@ -171,7 +172,7 @@ def score(
     out: Annotated[Path | None, _option(None, "DIR", "Also store them there, and write a full report.")] = None,
 ) -> None:
     """Score and compare prediction files made by any tool."""
-    from reports.outside import outside_as_json, outside_as_text
+    from reports.console.imported import outside_as_json, outside_as_text
 
     results = outside_results(gold, files, _reading(context), train)
     print(_json(outside_as_json(results)) if as_json else outside_as_text(results))

@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 from benchmark.documents import Document, EntityType, Span
 from benchmark.errors import ContractError, InputError
+from benchmark.execution import machine
+from benchmark.execution.monitor import RunMonitor, predict_checked, type_gold_spans
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import score_spans
-from benchmark.models import load_into
 from benchmark.options import option_fields
 from benchmark.registry import Plugin, describe_failure, find_system
-from benchmark.runs import machine
-from benchmark.runs.monitor import RunMonitor, predict_checked, type_gold_spans
+from benchmark.store.models import load_into
 from benchmark.system import Saves, System, Task, TypesSpans
 
 _TYPES = (EntityType("LOC", "What is the place?"), EntityType("PER", "Who is the person?"))

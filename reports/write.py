@@ -8,17 +8,23 @@ from urllib.parse import quote
 from benchmark.errors import InputError, unknown
 from benchmark.files import write_whole
 from benchmark.lists import as_list
-from benchmark.runs.store import Store, StoredRun
-from reports import cost_tables, error_tables, escaping, figures, pipeline_tables, protocol_tables, score_tables
-from reports.boards import Board, make_boards
-from reports.corpus_tables import corpus_tables
-from reports.curves import learning_curves
-from reports.drawing import Picture
+from benchmark.store.folder import Store, StoredRun
+from reports import escaping
+from reports.comparing.comparisons import TestSet, group_by_test_set
+from reports.comparing.curves import learning_curves
+from reports.comparing.verdict import verdict
+from reports.figures import charts as figures
+from reports.figures.drawing import Picture
 from reports.html.page import Section, render_page
-from reports.scores_csv import scores_csv
-from reports.table import Table
-from reports.validation import validation_table
-from reports.verdict import verdict
+from reports.tables import costs as cost_tables
+from reports.tables import errors as error_tables
+from reports.tables import pipeline as pipeline_tables
+from reports.tables import protocols as protocol_tables
+from reports.tables import scores as score_tables
+from reports.tables.corpus import corpus_tables
+from reports.tables.scores_csv import scores_csv
+from reports.tables.table import Table
+from reports.tables.validation import validation_table
 
 _MANIFEST = ".report-files"
 
@@ -57,18 +63,18 @@ def _write(
 ) -> Report:
     runs = _selected(runs, "system", systems, lambda run: (run.record.identity.system, run.record.name))
     runs = _selected(runs, "corpus", datasets, lambda run: (run.record.corpus.name,))
-    boards = make_boards(runs)
-    contests = [contest for board in boards for contest in board.contests]
-    verdicts = [verdict(contest) for contest in contests]
-    opening = [*verdicts, *dict.fromkeys(board.corpus.note for board in boards if board.corpus.note)]
-    sections = [_section(board) for board in boards]
-    if across := pipeline_tables.corpora_tables(contests):
+    test_sets = group_by_test_set(runs)
+    comparisons = [comparison for test_set in test_sets for comparison in test_set.comparisons]
+    verdicts = [verdict(comparison) for comparison in comparisons]
+    opening = [*verdicts, *dict.fromkeys(test_set.corpus.note for test_set in test_sets if test_set.corpus.note)]
+    sections = [_section(test_set) for test_set in test_sets]
+    if across := pipeline_tables.corpora_tables(comparisons):
         sections.insert(0, Section("All corpora", across))
 
     files: dict[str, str | bytes] = {
-        "scores.csv": scores_csv(boards, runs),
+        "scores.csv": scores_csv(test_sets, runs),
         "report.md": _markdown(opening, sections),
-        "report.html": render_page(opening, sections, boards),
+        "report.html": render_page(opening, sections, test_sets),
     }
     for item in (item for section in sections for item in [*section.shown, *section.details]):
         files |= _files_of(item)
@@ -76,9 +82,9 @@ def _write(
     names = {folder.name for folder in summarise}
     wanted = {run for run in runs if not names or run.folder.name in names}
     summary = "\n".join(
-        f"{score_tables.comparison_table(contest).plain()}\n{text}\n"
-        for contest, text in zip(contests, verdicts, strict=True)
-        if any(wanted.intersection(row.runs) for row in contest.rows)
+        f"{score_tables.comparison_table(comparison).plain()}\n{text}\n"
+        for comparison, text in zip(comparisons, verdicts, strict=True)
+        if any(wanted.intersection(row.runs) for row in comparison.rows)
     )
     return Report(target / "report.md", summary)
 
@@ -94,32 +100,32 @@ def _selected(
     return [run for run in runs if not wanted or lowered & {name.lower() for name in names(run)}]
 
 
-def _section(board: Board) -> Section:
+def _section(test_set: TestSet) -> Section:
     shown: list[Table | Picture | None] = []
     details = []
-    if curves := learning_curves(board):
-        shown += [protocol_tables.budget_table(board, curves), figures.learning_curve_chart(board, curves)]
-    for contest in board.contests:
+    if curves := learning_curves(test_set):
+        shown += [protocol_tables.budget_table(test_set, curves), figures.learning_curve_chart(test_set, curves)]
+    for comparison in test_set.comparisons:
         shown += [
-            score_tables.comparison_table(contest),
-            figures.per_type_chart(contest),
-            figures.cost_chart(contest),
-            figures.validation_chart(contest),
-            validation_table(contest),
-            figures.forgetting_chart(contest),
-            protocol_tables.forgetting_table(contest),
-            score_tables.significance_table(contest),
-            protocol_tables.tuning_table(contest),
-            score_tables.per_type_table(contest),
-            error_tables.errors_table(contest),
-            error_tables.recall_table(contest),
-            pipeline_tables.detection_table(contest),
-            pipeline_tables.typing_table(contest),
-            cost_tables.time_table(contest),
-            cost_tables.cost_table(contest),
+            score_tables.comparison_table(comparison),
+            figures.per_type_chart(comparison),
+            figures.cost_chart(comparison),
+            figures.validation_chart(comparison),
+            validation_table(comparison),
+            figures.forgetting_chart(comparison),
+            protocol_tables.forgetting_table(comparison),
+            score_tables.significance_table(comparison),
+            protocol_tables.tuning_table(comparison),
+            score_tables.per_type_table(comparison),
+            error_tables.errors_table(comparison),
+            error_tables.recall_table(comparison),
+            pipeline_tables.detection_table(comparison),
+            pipeline_tables.typing_table(comparison),
+            cost_tables.time_table(comparison),
+            cost_tables.cost_table(comparison),
         ]
-        details += [*score_tables.per_type_details(contest), *error_tables.confusion_tables(contest)]
-    return Section(board.title, [item for item in [*shown, *corpus_tables(board)] if item], details)
+        details += [*score_tables.per_type_details(comparison), *error_tables.confusion_tables(comparison)]
+    return Section(test_set.title, [item for item in [*shown, *corpus_tables(test_set)] if item], details)
 
 
 def _files_of(item: Table | Picture) -> dict[str, str | bytes]:

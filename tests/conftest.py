@@ -67,7 +67,7 @@ def plugin(tmp_path):
 
     def write(name, body):
         path = tmp_path / f"{name.lower()}.py"
-        imports = "import random\nfrom benchmark import *\nfrom systems.gazetteer import Gazetteer\n"
+        imports = "import random\nfrom benchmark import *\nfrom systems.classical.gazetteer import Gazetteer\n"
         path.write_text(f"{imports}class {name}(System):\n{textwrap.indent(textwrap.dedent(body), '    ')}")
         return f"{path}:{name}"
 

@@ -44,7 +44,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Significance:
     estimates: list[Estimate]
     differences: list[Difference]
 
@@ -55,7 +55,7 @@ class Comparison:
         return [found.second for found in self.differences if found.first == winner and found.is_significant]
 
 
-def compare(systems: Sequence[Counts], seeds_are_shared: bool, resamples: int = 2000) -> dict[str, Comparison]:
+def compare(systems: Sequence[Counts], seeds_are_shared: bool, resamples: int = 2000) -> dict[str, Significance]:
     """Micro and macro F1 of systems tested on the same folds, each of at least two documents.
 
     With `seeds_are_shared`, as under a budget where the seed picks the training subset, seeds are drawn in pairs.
@@ -63,7 +63,7 @@ def compare(systems: Sequence[Counts], seeds_are_shared: bool, resamples: int = 
     random = np.random.default_rng(0)
     folds = [_resample_fold([system[fold] for system in systems], random, resamples) for fold in sorted(systems[0])]
     return {
-        metric: _comparison([_Fold(fold, index, seeds_are_shared, random) for fold in folds])
+        metric: _significance([_Fold(fold, index, seeds_are_shared, random) for fold in folds])
         for index, metric in enumerate(METRICS)
     }
 
@@ -127,12 +127,12 @@ def _unbiasing(size: int) -> float:
     return math.sqrt(size / (size - 1))
 
 
-def _comparison(folds: Sequence[_Fold]) -> Comparison:
+def _significance(folds: Sequence[_Fold]) -> Significance:
     alone = [_test(folds, {system: 1}, lowest=0)[0] for system in range(len(folds[0].f1))]
     pairs = list(combinations(sorted(range(len(alone)), key=lambda system: -alone[system].value), 2))
     tested = [_test(folds, {first: 1, second: -1}, lowest=-1) for first, second in pairs]
     corrected = holm_corrected([p for _, p in tested])
-    return Comparison(
+    return Significance(
         alone,
         [Difference(*pair, *test, p) for pair, test, p in zip(pairs, tested, corrected, strict=True)],
     )

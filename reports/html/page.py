@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 
 from benchmark.metrics.mistakes import KINDS, Tested, match_spans
-from benchmark.runs.result import Result
-from reports.boards import Board
-from reports.drawing import Picture
-from reports.rows import grouped
-from reports.table import Table
+from benchmark.store.predictions import Result
+from reports.comparing.comparisons import TestSet
+from reports.comparing.rows import grouped
+from reports.figures.drawing import Picture
+from reports.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,23 @@ class Section:
     details: Sequence[Table] = ()  # folded away, or only linked to
 
 
-def render_page(verdicts: Sequence[str], sections: Sequence[Section], boards: Sequence[Board]) -> str:
+def render_page(verdicts: Sequence[str], sections: Sequence[Section], test_sets: Sequence[TestSet]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("reports.html", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.tests["picture"] = lambda item: isinstance(item, Picture)
-    views = (view for board in boards for view in _views(board))
+    views = (view for test_set in test_sets for view in _views(test_set))
     return environment.get_template("page.html").render(verdicts=verdicts, sections=sections, views=views, kinds=KINDS)
 
 
-def _views(board: Board) -> list[dict[str, Any]]:
+def _views(test_set: TestSet) -> list[dict[str, Any]]:
     """For each fold, the texts once, and each row's spans from its first seed."""
     runs = [
-        (fold, contest.labels[row] + ("" if row.budget is None else f", t={row.budget}"), min(found, key=_seed))
-        for contest in board.contests
-        for row in sorted(contest.rows, key=lambda row: -row.score("micro").mean)
+        (fold, comparison.labels[row] + ("" if row.budget is None else f", t={row.budget}"), min(found, key=_seed))
+        for comparison in test_set.comparisons
+        for row in sorted(comparison.rows, key=lambda row: -row.score("micro").mean)
         for fold, found in row.by_fold.items()
     ]
     views = []
@@ -53,7 +53,7 @@ def _views(board: Board) -> list[dict[str, Any]]:
             {"name": label, "seed": _seed(run), "spans": [_marks(document, types) for document in run.tested()]}
             for _, label, run in entries
         ]
-        title = board.title + (f", fold {fold}" if len(board.corpus.permutations) > 1 else "")
+        title = test_set.title + (f", fold {fold}" if len(test_set.corpus.permutations) > 1 else "")
         views.append({"title": title, "data": {"types": names, "documents": documents, "systems": systems}})
     return views
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from benchmark import Document, EntityType, InputError, Span
 from benchmark.system import Nesting
-from systems.neural.band import Candidate, Logits, without_overlaps
 from systems.neural.pieces import Frame
 from systems.neural.system import NeuralSystem
 from systems.neural.windows import Example, Window, sliding_windows
+from systems.qa.decoding import Candidate, Logits, without_overlaps
 
 if TYPE_CHECKING:
     import torch

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from benchmark import score_spans
-from benchmark.runs.store import Store
-from reports.rows import make_rows
+from benchmark.store.folder import Store
+from reports.comparing.rows import make_rows
 
 
 def without_silent_sentences(run):

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmark import Experiment, load_corpus, score_spans
 from benchmark.hashing import hash_value
+from benchmark.planning.plan import plan_runs
 from benchmark.protocols.folds import fixed_sample
 from benchmark.registry import find_system
-from benchmark.runs.plan import plan_runs
 
 MODEL = {"model": "deepset/tinyroberta-squad2"}
 DECODING = ("no_crossing", "word_boundaries", "one_type", "choose_threshold", "learn_length")

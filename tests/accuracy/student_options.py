@@ -11,7 +11,7 @@ from pathlib import Path
 from plus_options import changes_in, print_score
 
 from benchmark import Experiment
-from benchmark.runs.plan import plan_runs
+from benchmark.planning.plan import plan_runs
 
 SOFT = "soft_targets=true"
 VARIANTS = ["", SOFT, f"{SOFT},keep_share=0.7", f"{SOFT},student_model=distilbert/distilroberta-base"]
@@ -23,13 +23,13 @@ def main(arguments):
     (unbudgeted,) = plan_runs(Experiment.from_toml(arguments.config, **settings, budgets="full"))
     scored, budget = unbudgeted.task.validation, run.setup.identity.budget
 
-    teacher = run.contender.create(budget, changes_in(arguments.set))._teacher()
+    teacher = run.config.create(budget, changes_in(arguments.set))._teacher()
     teacher.fit(run.task)
     print_score("teacher", teacher, scored)
     labels = teacher.predict_with_doubts(run.task.unlabelled)
     teacher.fit, teacher.predict_with_doubts = lambda task: None, lambda documents: labels
     for variant in arguments.variants or VARIANTS:
-        system = run.contender.create(budget, changes_in(arguments.set) | changes_in(variant))
+        system = run.config.create(budget, changes_in(arguments.set) | changes_in(variant))
         system._teacher = lambda: teacher
         system.fit(run.task)
         print_score(variant or "student", system, scored)

@@ -23,7 +23,7 @@ from benchmark.protocols.folds import fixed_sample
 from benchmark.registry import find_system
 from benchmark.tags import tags_to_mentions
 from systems.neural import devices
-from systems.neural.band import decode_multi_span
+from systems.qa.decoding import decode_multi_span
 
 DATA = Path(os.environ["NERBENCH_DATA"])
 DEVICE = devices.choose_device("auto")

@@ -7,8 +7,8 @@ import torch
 
 from benchmark import Document, EntityType, InputError
 from benchmark.registry import find_system
-from systems import genqa
-from systems.neural.chat import _shared_cache, chat_prompt, generate
+from systems.generative import genqa
+from systems.generative.chat import _shared_cache, chat_prompt, generate
 from tests.helpers import TINY_TRAINING, read_scores, toy_documents, toy_task
 
 

@@ -1,0 +1,1 @@
+"""Doing the planned runs: here, in workers or on Slurm."""

@@ -1,0 +1,1 @@
+"""The results folder: records, predictions and kept models."""

@@ -1,0 +1,141 @@
+"""Kept models: saving a fitted system, and tagging new text with it."""
+
+import json
+import logging
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from benchmark.corpora.entity_types import find_type
+from benchmark.documents import Document, EntityType
+from benchmark.errors import InputError, first_line
+from benchmark.execution import machine
+from benchmark.execution.monitor import predict_checked
+from benchmark.files import open_text
+from benchmark.options import options_as_json
+from benchmark.registry import Plugin, describe_failure, find_system
+from benchmark.system import Saves, System, TakesQuestions
+
+log = logging.getLogger("nerbench")
+
+MODEL_FORMAT = 1
+_CARD = "nerbench.json"
+
+
+class _Card(BaseModel):
+    format: int = MODEL_FORMAT
+    system: str
+    plugin_hash: str
+    options: dict[str, Any]
+    types: list[EntityType]
+
+
+@dataclass(frozen=True)
+class Mention:
+    text: str
+    start: int
+    end: int
+    type: str
+    score: float | None  # None from a system that has no confidence to give
+
+
+class Model:
+    """A kept model, as `load_model` returns it."""
+
+    def __init__(self, system: System, types: Sequence[EntityType]) -> None:
+        self._system = system
+        self.types = tuple(types)
+
+    def tag(self, text: str | Document) -> list[Mention]:
+        return self.tag_all([text])[0]
+
+    def tag_all(self, texts: Sequence[str | Document]) -> list[list[Mention]]:
+        """Faster than `tag` on each, as the texts share batches."""
+        documents = [Document("text", text) if isinstance(text, str) else text.without_spans() for text in texts]
+        predicted = predict_checked(self._system, documents, {kind.name for kind in self.types})
+        return [
+            [Mention(d.text[s.start : s.end], s.start, s.end, s.type, s.score) for s in spans]
+            for d, spans in zip(documents, predicted, strict=True)
+        ]
+
+
+def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], folder: Path) -> None:
+    assert isinstance(system, Saves)
+    folder.mkdir(parents=True)
+    system.save(folder)
+    options = options_as_json(system.options)
+    card = _Card(system=plugin.target, plugin_hash=plugin.file_hash, options=options, types=list(types))
+    (folder / _CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
+    for weights in folder.rglob("*.safetensors"):  # written for their owner alone, whatever the umask
+        shutil.copymode(folder / _CARD, weights)
+
+
+def load_model(
+    run: str | Path,
+    *,
+    questions: Mapping[str, str] | None = None,
+    device: str = "auto",
+    options: Mapping[str, Any] | None = None,
+) -> Model:
+    """`run` is a run's folder, its `model` folder, or any folder above that holds just one kept model.
+
+    `questions`, type to question, rewords a QA model's questions or adds new types.
+    `options` are laid over those that it was trained with, as in `{"int8": True}`.
+    """
+    folder = _model_folder(Path(run))
+    card = _read_card(folder / _CARD)
+    plugin = find_system(card.system)
+    if plugin.file_hash != card.plugin_hash:
+        log.warning(f"{card.system} has changed since this model was saved")
+    system = plugin.create({**card.options, **(options or {})})
+    system.device = machine.choose_device(device)
+    try:
+        system = load_into(system, folder)
+    except InputError:
+        raise
+    except Exception as error:  # whatever a damaged file makes the system's own code raise
+        raise InputError(f"{folder}: cannot load the model: {describe_failure(error)}") from error
+    if not questions:
+        return Model(system, card.types)
+    if not (isinstance(system, TakesQuestions) and system.reads_questions):
+        raise InputError(f"{plugin.label} is not a QA model, so it takes no questions")
+    asked = {kind.name: kind.question for kind in card.types}
+    asked |= {find_type(name, asked) or name: question for name, question in questions.items()}
+    types = [EntityType(name, question) for name, question in asked.items()]
+    system.ask(types)
+    return Model(system, types)
+
+
+def load_into(system: System, folder: Path) -> System:
+    if not isinstance(system, Saves):
+        raise InputError(f"{type(system).__name__} has no save and load")
+    returned: Any = system.load(folder)  # type: ignore[func-returns-value]
+    return returned if isinstance(returned, System) else system  # load may be a class method
+
+
+def _model_folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise InputError(f"{path}: no such folder")
+    found = sorted(
+        card.parent for card in path.rglob(_CARD) if not any(p[0] == "." for p in card.relative_to(path).parts)
+    )
+    if not found:
+        raise InputError(f"{path}: holds no kept model; train with --keep-models")
+    if len(found) > 1:
+        raise InputError(f"{path}: holds {len(found)} kept models; name one run, such as {found[0].parent}")
+    return found[0]
+
+
+def _read_card(path: Path) -> _Card:
+    with open_text(path) as file:
+        try:
+            content = json.load(file)
+            if isinstance(content, dict) and content.get("format", MODEL_FORMAT) != MODEL_FORMAT:
+                raise InputError(f"{path}: written in format {content['format']}, which needs a newer nerbench")
+            return _Card.model_validate(content)
+        except (json.JSONDecodeError, ValidationError) as error:
+            raise InputError(f"{path}: damaged ({first_line(error)})") from error

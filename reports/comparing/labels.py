@@ -1,0 +1,61 @@
+"""Naming rows: the system, its backbone, and whatever sets it apart from the others."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from reports.comparing.rows import Row
+
+
+def label_rows(rows: Sequence[Row]) -> list[str]:
+    labels = [_label(row, rows, in_full=False) for row in rows]
+    return [
+        _label(row, rows, in_full=True) if labels.count(label) > 1 else label
+        for row, label in zip(rows, labels, strict=True)
+    ]
+
+
+def backbone(row: Row) -> str:
+    if "model" not in row.record.resources or "model" in row.record.identity.grid:
+        return ""
+    return PurePath(row.record.options["model"]).name
+
+
+def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
+    siblings = [other for other in rows if other.system == row.system]
+    details = [backbone(row), "tuned" * bool(row.record.identity.grid), "extra text" * _read_extra_text(row)]
+    if len({other.record.recipe for other in siblings}) > 1 and not in_full:
+        details.append(f"{row.record.recipe} recipe")
+        siblings = [other for other in siblings if other.record.recipe == row.record.recipe]
+    for name, facet in row.facets.items():
+        rivals = _rivals(name, row, rows, siblings, in_full)
+        if name == "age" or any(other.facets.get(name, facet).value != facet.value for other in rivals):
+            details += _training_details(row, rivals, in_full) if name == "training set" else [facet.text]
+    shown = ", ".join(filter(None, details))
+    return f"{row.system} ({shown})" if shown else row.system
+
+
+def _read_extra_text(row: Row) -> bool:
+    return any(size.documents for run in row.runs if (size := run.record.sizes.get("unlabelled")))
+
+
+def _rivals(facet: str, row: Row, rows: Sequence[Row], siblings: Sequence[Row], in_full: bool) -> Sequence[Row]:
+    """Training data and steps matter between systems too; options only between rows of one system."""
+    if facet in ("training set", "steps"):
+        return [other for other in rows if other.facets[facet].value and row.facets[facet].value]
+    if facet == "option model":
+        return [other for other in siblings if backbone(other) == backbone(row)]
+    if facet.removeprefix("option ") in row.record.resources:  # whether one is used at all shows in another option
+        return [other for other in siblings if other.record.resources.get(facet.removeprefix("option "))]
+    if (option := facet.removeprefix("option ")) in row.record.identity.grid and not in_full:
+        return [other for other in siblings if option in other.record.identity.grid]
+    return siblings
+
+
+def _training_details(row: Row, rivals: Sequence[Row], in_full: bool) -> list[str]:
+    corpus = row.record.corpus
+    details = [f"{name.replace('_', '-')} {n}" for name, n in corpus.limits.items() if name != "max_test"]
+    if any(other.record.corpus.name != corpus.name for other in rivals):
+        details.insert(0, f"trained on {corpus.name.partition(' to ')[0]}")
+    elif not details and any(other.record.corpus.limits != corpus.limits for other in rivals):
+        details.append("all training documents")
+    return details + [row.facets["training set"].text] * (in_full or not details)

@@ -1,0 +1,188 @@
+"""The sentences under a table that say how it was made, and what in it to distrust."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
+
+from benchmark.store.record import Record
+from benchmark.wording import plural
+from reports.comparing.rows import Row, grouped
+
+Labels = Mapping[Row, str]
+
+
+def how_it_was_made(labels: Labels) -> list[str]:
+    corpus = next(iter(labels)).record.corpus
+    facts: list[Callable[[Row], str]] = [
+        _design,
+        _training,
+        _unlabelled,
+        _changes,
+        _steps,
+        _subsets,
+        _grid_ends,
+        _duplicates,
+        _remarks,
+        _hallucinations,
+        _out_of_reach,
+    ]
+    sentences = [sentence for fact in facts for sentence in _for_rows(labels, fact)]
+    if any(len(row.runs) > 1 for row in labels):
+        across = "folds, each the mean of its seeds" if any(len(row.folds) > 1 for row in labels) else "seeds"
+        sentences.append(f"Cells are the mean ± sample standard deviation across {across}.")
+    return [*sentences, *filter(None, [_mixed_precisions(labels), corpus.note])]
+
+
+def warnings_about(labels: Labels) -> list[str]:
+    faults: list[tuple[str, Callable[[Row], int]]] = [
+        ("predicted nothing", lambda row: sum(r.scores.micro.tp + r.scores.micro.fp == 0 for r in row.runs)),
+        ("training loss hardly fell", lambda row: sum(_loss_hardly_fell(run.record) for run in row.runs)),
+    ]
+    return [
+        f"{label}: {fault} in {count} of {plural(len(row.runs), 'run')}."
+        for row, label in labels.items()
+        for fault, counter in faults
+        if (count := counter(row)) and not (row.budget == 0 and row.record.train_seconds == 0)
+    ]
+
+
+def hardware_note(rows: Iterable[Row]) -> str:
+    hardware = sorted({run.record.hardware for row in rows for run in row.runs} - {""})
+    return f"Measured on {' and '.join(hardware)}{', so times are not comparable' * (len(hardware) > 1)}."
+
+
+def span_of(values: Iterable[int]) -> str:
+    low, *_, high = sorted([*values] * 2)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def _mixed_precisions(rows: Iterable[Row]) -> str:
+    """The device is no part of a run's key, so runs from several machines share rows."""
+    records = (run.record for row in rows for run in row.runs if run.record.options.get("precision") == "auto")
+    used = Counter(record.environment.get("auto_precision", "") for record in records if record.history)
+    del used[""]
+    listed = " and ".join(f"{plural(count, 'run')} in {name}" for name, count in sorted(used.items()))
+    return f"With precision=auto, the hardware trained {listed}, which moves scores." if len(used) > 1 else ""
+
+
+def _loss_hardly_fell(record: Record) -> bool:
+    names = {name for point in record.history for name in point if name.endswith("loss")}
+    curves = [[point[name] for point in record.history if name in point] for name in names]
+    # A single batch is noisy, so each end of a curve is read from up to three points.
+    ends = [(max(curve[:3]), fmean(curve[1:][-3:])) for curve in curves if len(curve) > 1]
+    # A tagger loses more than half its loss by answering O everywhere, so a loss still large must fall further.
+    return any(last > first / (3 if last > 0.5 else 2) for first, last in ends)
+
+
+def _for_rows(labels: Labels, fact: Callable[[Row], str]) -> list[str]:
+    """A fact that holds for every row is said once."""
+    groups = grouped(labels, fact)
+    if len(groups) == 1:
+        return [f"{text[0].upper()}{text[1:]}." for text in groups if text]
+    return [f"{_named(rows, labels)}: {text}." for text, rows in groups.items() if text]
+
+
+def _named(rows: Sequence[Row], labels: Labels) -> str:
+    """As briefly as tells them from the table's other rows."""
+    rows_of = Counter(row.system for row in labels)
+    names = {row: row.system if rows_of[row.system] == 1 else label for row, label in labels.items()}
+    others = [row for row in labels if row not in rows]
+    if 2 * len(others) < len(rows):
+        return f"All but {' and '.join(names[row] for row in others)}"
+    return ", ".join(dict.fromkeys(names[row] for row in rows))
+
+
+def _listed(noun: str, values: Sequence[int]) -> str:
+    return f"{noun}{'s' * (len(values) > 1)} {', '.join(map(str, values))}"
+
+
+def _design(row: Row) -> str:
+    tests = [runs[0].record.sizes["test"] for runs in row.by_fold.values()]
+    documents, mentions = sum(t.documents for t in tests), sum(sum(t.mentions.values()) for t in tests)
+    tested = f"{plural(documents, 'document')}{{}} with {plural(mentions, 'mention')}"
+    if row.record.is_outside:
+        return f"predicted outside nerbench, on {tested.format('')}"
+    recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
+    sample = " (a fixed sample)" if "max_test" in row.record.corpus.limits else ""
+    gaps = len(row.folds) * len(row.seeds) - len(row.runs)
+    return (
+        f"recipe {recipes}; {_listed('fold', row.folds)}; {_listed('seed', row.seeds)}"
+        f"{f' ({gaps} of these runs missing)' if gaps else ''}; "
+        f"tested on {tested.format(sample)}"
+    )
+
+
+def _training(row: Row) -> str:
+    if row.budget == 0 or row.record.is_outside:
+        return ""
+    train, validation = (span_of(r.record.sizes[role].documents for r in row.runs) for role in ("train", "validation"))
+    return f"{train} training and {'no' if validation == '0' else validation} validation documents a run"
+
+
+def _unlabelled(row: Row) -> str:
+    sizes = [size for run in row.runs if (size := run.record.sizes.get("unlabelled")) and size.documents]
+    documents, words = (size.documents for size in sizes), (size.words for size in sizes)
+    return f"also learnt from {span_of(documents)} unlabelled documents of {span_of(words)} words" if sizes else ""
+
+
+def _changes(row: Row) -> str:
+    changed = [f"{name}={row.record.options[name]}" for name in row.record.changed if name not in row.record.resources]
+    return f"set away from the recipe: {', '.join(changed)}" if changed else ""
+
+
+def _steps(row: Row) -> str:
+    limits = [limit for run in row.runs if (limit := run.record.identity.step_limit)]
+    return f"{span_of(limits)} steps, as many as {row.record.identity.step_rule}" if limits else ""
+
+
+def _subsets(row: Row) -> str:
+    parts = []
+    if row.budget and "validation" in row.record.subsets:
+        parts.append(f"tuned on a second subset, so {2 * row.budget} mentions a type were used")
+    for role in row.record.subsets:
+        if inexact := [run.record for run in row.runs if not run.record.subsets[role].exact]:
+            counts = [r.sizes[role].mentions.get(name, 0) for r in inexact for name in r.identity.types]
+            parts.append(
+                f"no {role} subset has exactly {row.budget} mentions of every type in {len(inexact)} of "
+                f"{plural(len(row.runs), 'run')}, so each type got at least {row.budget} or all it has, "
+                f"with the least excess ({span_of(counts)} a type)"
+            )
+    if not all(subset.proven_smallest for run in row.runs for subset in run.record.subsets.values()):
+        parts.append("the solver stopped before proving its subset the smallest")
+    return "; ".join(parts)
+
+
+def _grid_ends(row: Row) -> str:
+    """The best value may lie beyond the grid, which would be unfair to this system."""
+    parts = []
+    for name, values in row.record.identity.grid.items():
+        if len(values) > 2 and all(isinstance(value, int | float) for value in values):
+            chosen = Counter(run.record.options[name] for run in row.runs)
+            parts += [
+                f"{name}={end}, an end of the grid, won in {chosen[end]} of {plural(len(row.runs), 'run')}"
+                for end in (min(values), max(values))
+                if 2 * chosen[end] > len(row.runs)
+            ]
+    return "; ".join(parts)
+
+
+def _duplicates(row: Row) -> str:
+    shared = sum(max(run.record.duplicates for run in runs) for runs in row.by_fold.values())
+    return f"{plural(shared, 'test text')} also in training or validation" if shared else ""
+
+
+def _remarks(row: Row) -> str:
+    return "; ".join(dict.fromkeys(note for run in row.runs for note in run.record.notes))
+
+
+def _hallucinations(row: Row) -> str:
+    counters = [run.record.counters.get("predict", {}) for run in row.runs]
+    answers, invented = (sum(counts.get(name, 0) for counts in counters) for name in ("answers", "hallucinations"))
+    if not answers:
+        return ""
+    return f"{invented:,} of {plural(answers, 'answer')} ({invented / answers:.1%}) were hallucinated and give no span"
+
+
+def _out_of_reach(row: Row) -> str:
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in sorted(row.out_of_reach.items()))
+    return f"test mentions out of reach, which count as missed: {listed}" if listed else ""

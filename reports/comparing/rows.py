@@ -1,0 +1,139 @@
+"""Stored runs grouped into rows, which average folds and seeds and nothing else."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import TypeVar
+
+from benchmark.hashing import hash_value
+from benchmark.store.predictions import Result
+from benchmark.store.record import Record
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    deviation: float | None
+
+    def __str__(self) -> str:
+        return f"{100 * self.mean:.2f}" + ("" if self.deviation is None else f" ± {100 * self.deviation:.2f}")
+
+
+@dataclass(frozen=True)
+class Facet:
+    """One thing that could set a row apart."""
+
+    value: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    runs: Sequence[Result]
+    facets: dict[str, Facet]
+
+    @property
+    def record(self) -> Record:
+        return self.runs[0].record
+
+    @property
+    def system(self) -> str:
+        return self.record.identity.system
+
+    @property
+    def budget(self) -> int | None:
+        return self.record.identity.budget
+
+    @cached_property
+    def by_fold(self) -> dict[int, list[Result]]:
+        return dict(sorted(grouped(self.runs, lambda run: run.record.identity.fold).items()))
+
+    @property
+    def folds(self) -> tuple[int, ...]:
+        return tuple(self.by_fold)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return tuple(sorted({run.record.identity.seed for run in self.runs}))
+
+    @property
+    def subsets(self) -> frozenset[tuple[int, int, tuple[str, ...]]]:
+        """Under a budget: each fold and seed, with the ids of its training documents."""
+        records = (run.record for run in self.runs)
+        return frozenset((r.identity.fold, r.identity.seed, tuple(r.subsets["train"].ids)) for r in records)
+
+    @property
+    def out_of_reach(self) -> Counter[str]:
+        """Test mentions by reason, summed over folds."""
+        return sum((Counter(runs[0].record.out_of_reach) for runs in self.by_fold.values()), Counter())
+
+    def spread(self, measure: Callable[[Result], float | None]) -> Spread | None:
+        """Across folds, each the mean of its seeds; across seeds if there is one fold."""
+        folds = [[v for run in runs if (v := measure(run)) is not None] for runs in self.by_fold.values()]
+        values = [fmean(fold) for fold in folds if fold] if len(folds) > 1 else folds[0]
+        return Spread(fmean(values), stdev(values) if len(values) > 1 else None) if values else None
+
+    def score(self, scope: str, rate: str = "f1") -> Spread:
+        """`scope` is micro or macro."""
+        spread = self.spread(lambda run: getattr(getattr(run.scores, scope), rate))
+        assert spread
+        return spread
+
+    def type_score(self, name: str, rate: str = "f1") -> Spread | None:
+        """Over the folds with a gold mention of that type, which are the same for every system."""
+
+        def measure(run: Result) -> float | None:
+            score = run.scores.per_type.get(name)
+            return getattr(score, rate) if score and score.tp + score.fn else None
+
+        return self.spread(measure)
+
+
+def make_rows(runs: Sequence[Result]) -> list[Row]:
+    """The runs must share a test set."""
+    rows = []
+    for group in grouped(runs, lambda run: (run.record.identity.budget, _fingerprint(_facets(run.record)))).values():
+        facets = _facets(group[0].record)
+        # Another solver version or reference tokenizer can give one fold and seed two runs. Never average those.
+        repeats = grouped(group, lambda run: (run.record.identity.fold, run.record.identity.seed)).values()
+        for age in range(max(map(len, repeats))):
+            layer = [sorted(same, key=lambda run: run.record.finished)[-1 - age] for same in repeats if len(same) > age]
+            older = {"age": Facet(str(age), f"superseded subset or steps ({age})")} if age else {}
+            rows.append(Row(layer, facets | older))
+    return sorted(rows, key=lambda row: (row.system.lower(), [facet.text for facet in row.facets.values()]))
+
+
+def _fingerprint(facets: dict[str, Facet]) -> str:
+    return hash_value({name: facet.value for name, facet in facets.items()})
+
+
+def _facets(record: Record) -> dict[str, Facet]:
+    identity, scored = record.identity, f"scored {record.finished[:16]},"
+    facets = {
+        "system": Facet(identity.system, identity.system),
+        "version": Facet(str(identity.version), f"version {identity.version}"),
+        "code": Facet(identity.plugin_hash, f"{scored if record.is_outside else 'code'} {identity.plugin_hash[:6]}"),
+        "questions": Facet(hash_value(identity.questions), f"questions {hash_value(identity.questions)[:6]}"),
+        "training set": Facet(identity.training_set, f"training set {identity.training_set[:6]}"),
+        "steps": Facet(identity.step_rule, f"steps as {identity.step_rule}" if identity.step_rule else ""),
+        "probe": Facet(identity.squad_probe, f"SQuAD probe {identity.squad_probe[:4]}" if identity.squad_probe else ""),
+        "extra": Facet(identity.unlabelled, f"files {identity.unlabelled[:4]}" if identity.unlabelled else ""),
+    }
+    for name, value in identity.options.items():
+        shown = value.rpartition(":")[2].rpartition("@")[2][:8] if name in record.resources else value
+        facets[f"option {name}"] = Facet(repr(value), "" if shown == "" else f"{name}={shown}")
+    for name, values in identity.grid.items():
+        facets[f"option {name}"] = Facet(repr(values), f"{name} from {'/'.join(map(str, values))}")
+    return facets

@@ -1,0 +1,66 @@
+"""What won, by how much, and whether that is beyond noise, in plain sentences."""
+
+from benchmark.wording import plural
+from reports.comparing.comparisons import Comparison
+from reports.comparing.notes import warnings_about
+from reports.comparing.rows import grouped
+from reports.tables.scores import interval, p_value, seed_caveat
+
+_CLEAR_OF_THE_REST = "Its lead over the rest is beyond noise."
+
+
+def verdict(comparison: Comparison) -> str:
+    order = sorted(range(len(comparison.ranked)), key=lambda index: -comparison.ranked[index].score("micro").mean)
+    sentences = _alone(comparison) if len(order) == 1 else _winner(comparison, order)
+    for nested, rows in grouped(comparison.rows, lambda row: row.out_of_reach["nested"]).items():
+        if nested:
+            names = ", ".join(comparison.labels[row] for row in rows)
+            sentences.append(f"Out of reach for {names}: {plural(nested, 'nested mention')}.")
+    if comparison.significance:
+        sentences += seed_caveat(comparison)
+    else:
+        sentences.append("A fold has a single test document, so noise cannot be estimated.")
+    if apart := [comparison.labels[row] for row in comparison.rows if row not in comparison.ranked]:
+        sentences.append(f"Not compared, as their folds or training subsets differ: {', '.join(apart)}.")
+    return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings_about(comparison.labels))])
+
+
+def _alone(comparison: Comparison) -> list[str]:
+    row = comparison.ranked[0]
+    noise = (
+        f" (95% interval {interval(comparison.significance['micro'].estimates[0])})" if comparison.significance else ""
+    )
+    return [
+        f"On {comparison.title}, {comparison.labels[row]} has a micro-F1 of {100 * row.score('micro').mean:.2f}{noise}."
+    ]
+
+
+def _winner(comparison: Comparison, order: list[int]) -> list[str]:
+    names = [comparison.labels[row] for row in comparison.ranked]
+    best, second = order[:2]
+    top, next_best = (100 * comparison.ranked[index].score("micro").mean for index in (best, second))
+    if round(top - next_best, 2) == 0:
+        return [f"On {comparison.title}, {names[best]} and {names[second]} tie at a micro-F1 of {top:.2f}."]
+    sentences = [
+        f"On {comparison.title}, {names[best]} has the highest micro-F1, {top:.2f}, "
+        f"which is {top - next_best:.2f} points above {names[second]}."
+    ]
+    if tested := comparison.significance.get("micro"):
+        lead = tested.between(best, second)
+        sentences.append(
+            f"That lead {'is beyond noise' if lead.is_significant else 'could be noise'} "
+            f"(95% interval {interval(lead.estimate)}; Holm-corrected p {_with_sign(lead.holm_p_value)})."
+        )
+        if others := order[2:]:
+            beaten = set(tested.beaten_by(best)) & set(others)
+            rest = [names[index] for index in others if index not in beaten]
+            sentences.append(f"Its lead over {', '.join(rest)} could be noise." if rest else _CLEAR_OF_THE_REST)
+    by_macro = max(order, key=lambda index: comparison.ranked[index].score("macro").mean)
+    if by_macro != best:
+        sentences.append(f"On macro-F1, {names[by_macro]} is highest.")
+    return sentences
+
+
+def _with_sign(value: float) -> str:
+    text = p_value(value)
+    return text if text.startswith("<") else f"= {text}"

@@ -1,0 +1,88 @@
+"""What the `score`, `data` and `systems` commands and `--dry-run` print."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from benchmark import EntityType, Score, Scores
+from benchmark.documents import Size
+from benchmark.planning.estimate import DryRun, duration
+from benchmark.wording import plural
+from reports.tables.table import Table
+
+_LENGTHS = {"Documents": "document_words", "Mentions": "mention_words"}
+
+
+def scores_listing(results: Mapping[str, Scores]) -> str:
+    def line(name: str, score: Score) -> list[str]:
+        rates = (f"{100 * rate:.2f}" for rate in (score.precision, score.recall, score.f1))
+        return [
+            name,
+            *rates,
+            *(f"{count:,}" for count in (score.tp + score.fn, score.tp + score.fp, score.tp)),
+        ]
+
+    header = ["Type", "Precision", "Recall", "F1", "Gold", "Found", "Right"]
+    tables = []
+    for path, scores in results.items():
+        named = [*scores.per_type.items(), ("micro", scores.micro), ("macro", scores.macro)]
+        tables.append(Table("", path, header, [line(name, score) for name, score in named]).plain())
+    return "\n".join(tables)
+
+
+def corpus_listing(described: Mapping[str, Any]) -> str:
+    from reports.tables.corpus import statistics_table
+
+    types = [EntityType(name, question) for name, question in described["questions"].items()]
+    splits = {name: Size(**size) for name, size in described["splits"].items()}
+    questions = Table("", "Questions", ["Type", "Question"], [[t.name, t.question] for t in types], text_columns=2)
+    lengths = [[name, *map(str, described[key].values())] for name, key in _LENGTHS.items()]
+    shares = ", ".join(f"{name} {share:.1%}" for name, share in described["type_shares"].items())
+    parts = [
+        statistics_table("", described["name"], splits, types, "").plain(),
+        Table("", "Lengths in words", ["", "Shortest", "Median", "95th percentile", "Longest"], lengths).plain(),
+        f"Type balance: {shares or 'no mentions'}.",
+        f"Overlapping mentions: {described['overlapping_mentions']:,}. Nesting depth: {described['nesting_depth']}.",
+        f"Mentions with repaired tags: {described['repaired_mentions']:,}.\n",
+        questions.plain(),
+        described["note"],
+    ]
+    return "\n".join(filter(None, [*parts, *(f"Problem: {problem}" for problem in described["problems"])]))
+
+
+def dry_run_listing(plan: DryRun) -> str:
+    rows = []
+    for run in plan.forecasts:
+        counts = (run.work.steps, run.work.tokens_trained, run.work.tokens_predicted) if run.work else ()
+        costs = [*(f"{count:,}" for count in counts), duration(run.seconds or 0)] if counts else ["–"] * 4
+        rows.append([run.title, run.state, *costs])
+    header = ["Run", "State", "Steps", "Tokens to train", "Tokens to predict", "Time"]
+    pending = [run for run in plan.forecasts if run.state != "stored"]
+    summary = f"{plural(len(plan.forecasts) - len(pending), 'run')} already stored, {len(pending)} to do."
+    if seconds := sum(run.seconds or 0 for run in pending):
+        several = f"{plan.side_by_side} × " * (plan.side_by_side > 1)
+        summary += f" Roughly {duration(seconds / plan.side_by_side)} on {several}{plan.hardware}"
+        summary += ", or less if training stops early or carries on from a checkpoint."
+    if unknown := sum(run.work is None for run in pending):
+        summary += f" For {unknown} of the runs there is no estimate."
+    return f"{Table('', 'Planned runs', header, rows, text_columns=2).plain()}\n{summary}"
+
+
+def systems_listing(systems: Sequence[Mapping[str, Any]]) -> str:
+    parts = []
+    for system in systems:
+        if "error" in system:
+            parts.append(f"{system['name']}: unavailable: {system['error']}")
+            continue
+        lines = [f"{system['name']}: {system['summary']}"]
+        lines += [f"  {key}: {system[key]}" for key in ("paradigm", "source") if system[key]]
+        options = [
+            [o["name"], str(o["paper"]), "" if o["quick"] == o["paper"] else str(o["quick"]), o["help"]]
+            for o in system["options"]
+        ]
+        if options:
+            table = tabulate(options, ["option", "paper", "quick", ""], "plain", disable_numparse=True)
+            lines += [f"    {line}" for line in table.splitlines()]
+        parts.append("\n".join(lines))
+    return "\n\n".join(parts)

@@ -1,0 +1,1 @@
+"""Each figure is a function that returns a `Picture`. `reports/sections.py` puts them in order."""

@@ -1,0 +1,168 @@
+"""The charts: the thesis's figures 4.3 to 4.5, score against cost, and validation curves."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from benchmark.metrics.significance import METRICS
+from benchmark.store.record import Record
+from reports.comparing.comparisons import Comparison, TestSet
+from reports.comparing.curves import Curve
+from reports.comparing.notes import hardware_note
+from reports.comparing.rows import Spread, grouped
+from reports.figures.drawing import (
+    Picture,
+    add_legend,
+    bar_style,
+    error_bars,
+    line_style,
+    new_figure,
+    to_picture,
+    wrapped,
+)
+from reports.tables.protocols import FORGETTING_SERIES, probed_rows, trajectory
+from reports.tables.validation import validated_models
+
+_RUN_STYLE = line_style(0, linewidth=0.7, markersize=1.5)
+_BEST_STYLE = line_style(0, linestyle="none", color="black", markerfacecolor="none", markersize=4, clip_on=False)
+
+
+def per_type_chart(comparison: Comparison) -> Picture:
+    rows, types = comparison.rows, comparison.types
+    thickness = 0.82 / len(rows)
+    short = [kind.short_name for kind in types]
+    names = short if len(set(short)) == len(short) else [kind.name for kind in types]
+    height = 0.5 + len(types) * max(0.1 * len(rows) + 0.06, 0.28) + 0.16 * len(rows)
+    with new_figure(min(height, 60)) as figure:
+        axes = figure.subplots()
+        handles = []
+        for number, row in enumerate(rows):
+            spreads = [row.type_score(kind.name) or Spread(0, None) for kind in types]
+            bars = axes.barh(
+                [position + (number - (len(rows) - 1) / 2) * thickness for position in range(len(types))],
+                [100 * spread.mean for spread in spreads],
+                thickness,
+                xerr=error_bars(spreads),
+                error_kw={"linewidth": 0.7, "capsize": 1.2},
+                **bar_style(number),
+            )
+            handles.append(bars)
+        axes.set_yticks(range(len(types)), [wrapped(name.replace("_", " "), 20) for name in names])
+        axes.set(xlim=(0, 100), ylim=(len(types) - 0.5, -0.5), xlabel="F1 (%)")
+        axes.grid(axis="x")
+        add_legend(figure, handles, list(comparison.labels.values()))
+        return to_picture(figure, f"{comparison.stem}-per-type", f"F1 for each type on {comparison.title}.")
+
+
+def learning_curve_chart(test_set: TestSet, curves: Sequence[Curve]) -> Picture:
+    budgets = sorted({budget for curve in curves for budget in curve.points if budget is not None})
+    has_full = any(None in curve.points for curve in curves)
+    with new_figure(3.5 + 0.16 * (len(curves) + has_full)) as figure:
+        panels = figure.subplots(2, sharex=True)
+        for axes, metric in zip(panels, METRICS, strict=True):
+            for number, curve in enumerate(curves):
+                _draw_curve(axes, curve, metric, number)
+            axes.set(ylabel=f"{metric}-F1 (%)", ylim=(0, min(1.08 * axes.get_ylim()[1] + 1, 100)), xticks=budgets)
+            axes.grid(axis="y")
+        panels[-1].set_xlabel("training mentions of each type")
+        handles = [Line2D([], [], **line_style(number)) for number in range(len(curves))]
+        labels = [curve.label for curve in curves]
+        if has_full:
+            handles.append(Line2D([], [], color="black", linewidth=0.6))
+            labels.append("level lines: all training data")
+        add_legend(figure, handles, labels)
+        return to_picture(figure, f"{test_set.stem}-budgets", f"Learning curves on {test_set.title}, with deviations.")
+
+
+def _draw_curve(axes: Axes, curve: Curve, metric: str, number: int) -> None:
+    style = line_style(number)
+    if budgets := sorted(budget for budget in curve.points if budget is not None):
+        spreads = [curve.points[budget].score(metric) for budget in budgets]
+        means = [100 * spread.mean for spread in spreads]
+        axes.errorbar(budgets, means, error_bars(spreads), capsize=1.5, elinewidth=0.6, clip_on=False, **style)
+    if full := curve.points.get(None):
+        level = 100 * full.score(metric).mean
+        axes.axhline(level, linewidth=0.6, markerfacecolor="white", markevery=[1], clip_on=False, **style)
+
+
+def cost_chart(comparison: Comparison) -> Picture | None:
+    rows = [row for row in comparison.ranked if not row.record.is_outside]
+    if len(rows) < 2:
+        return None
+    costs: dict[str, Callable[[Record], float]] = {
+        "training (s)": lambda record: sum(trial.seconds for trial in record.trials) or record.train_seconds,
+        "prediction (s)": lambda record: record.predict_seconds,
+    }
+    with new_figure(1.9 + 0.16 * len(rows)) as figure:
+        panels = figure.subplots(1, 2, sharey=True)
+        for axes, (name, cost) in zip(panels, costs.items(), strict=True):
+            for number, row in enumerate(rows):
+                seconds, score = fmean(cost(run.record) for run in row.runs), row.score("micro")
+                style = line_style(number, linestyle="none", markersize=5, elinewidth=0.6)
+                axes.errorbar([max(seconds, 0.001)], [100 * score.mean], error_bars([score]), clip_on=False, **style)
+            axes.set(xscale="log", xlabel=name)
+            low, high = axes.get_xlim()
+            axes.set_xlim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+            axes.grid()
+        panels[0].set(ylabel="micro-F1 (%)", ylim=(0, 100))
+        handles = [Line2D([], [], **line_style(number, linestyle="none")) for number in range(len(rows))]
+        add_legend(figure, handles, [comparison.labels[row] for row in rows])
+        caption = f"F1 against the cost of a run on {comparison.title}. {hardware_note(rows)}"
+        return to_picture(figure, f"{comparison.stem}-cost", caption)
+
+
+def validation_chart(comparison: Comparison) -> Picture | None:
+    models = validated_models(comparison)
+    if not models:
+        return None
+    columns = min(len(models), 2)
+    lines = math.ceil(len(models) / columns)
+    with new_figure(0.3 + 1.35 * lines) as figure:
+        panels = list(figure.subplots(lines, columns, squeeze=False).flat)
+        for axes, model in zip(panels, models, strict=False):
+            for curve in model.curves:
+                axes.plot(list(curve.scores), [100 * score for score in curve.scores.values()], **_RUN_STYLE)
+                axes.plot([curve.best_step], [100 * curve.best], **_BEST_STYLE)
+            axes.set(title=wrapped(model.label, 52 // columns), ylabel=f"{model.metric}-F1 (%)", xlim=(0, None))
+            axes.set_ylim(0, min(115 * max(curve.best for curve in model.curves) + 1, 102))
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.grid(axis="y")
+        for axes in panels[len(models) :]:
+            axes.remove()
+        for axes in panels[len(models) - columns : len(models)]:
+            axes.set_xlabel("training steps")
+        handles = [Line2D([], [], **_RUN_STYLE), Line2D([], [], **_BEST_STYLE)]
+        add_legend(figure, handles, ["a run", "its best score"], columns=2)
+        return to_picture(
+            figure, f"{comparison.stem}-validation", f"Validation scores in training on {comparison.title}."
+        )
+
+
+def forgetting_chart(comparison: Comparison) -> Picture | None:
+    probed = probed_rows(comparison)
+    if not probed:
+        return None
+    with new_figure(0.8 + 1.5 * len(probed)) as figure:
+        panels = figure.subplots(len(probed), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, (row, label) in zip(panels, probed.items(), strict=True):
+            for number, series in enumerate(FORGETTING_SERIES):
+                points = grouped((p for run in row.runs for p in trajectory(run, series).items()), lambda p: p[0])
+                curves = [trajectory(run, series) for run in row.runs]
+                # Runs that validate at different steps are drawn one by one.
+                if all(len(found) == len(curves) for found in points.values()):
+                    curves = [{step: fmean(value for _, value in found) for step, found in points.items()}]
+                for curve in curves:
+                    axes.plot(list(curve), [100 * value for value in curve.values()], **line_style(number))
+            axes.set(title=wrapped(label, 52), ylabel="F1 (%)", ylim=(0, 102))
+            axes.grid(axis="y")
+        panels[-1].set_xlabel("training steps")
+        panels[-1].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        handles = [Line2D([], [], **line_style(number)) for number in range(len(FORGETTING_SERIES))]
+        add_legend(figure, handles, list(FORGETTING_SERIES.values()), columns=2)
+        return to_picture(figure, f"{comparison.stem}-forgetting", f"Scores during fine-tuning on {comparison.title}.")

@@ -1,0 +1,85 @@
+"""What all figures share: one column wide, and legible without colour."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from reports.comparing.rows import Spread
+
+_COLUMN_INCHES = 3.4
+_STYLE: Any = {
+    "font.size": 7.5,
+    "axes.titlesize": 7.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "0.9",
+    "hatch.linewidth": 0.5,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # a dollar sign in a type's name is text
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+# Okabe and Ito's colours. Hatches, markers and dashes carry the same information.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999")
+_HATCHES = ("", "//////", "......", "xxxxx", "\\\\\\\\\\\\", "|||||", "ooo", "++++")
+_MARKERS = "os^DvP*X<>"
+_DASHES = ("-", "--", "-.", ":")
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    files: dict[str, bytes]  # by extension
+
+
+@contextmanager
+def new_figure(height: float) -> Iterator[Figure]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield Figure(figsize=(_COLUMN_INCHES, height), layout="constrained")
+
+
+def to_picture(figure: Figure, name: str, caption: str) -> Picture:
+    files = {}
+    for extension, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+        figure.savefig(buffer := io.BytesIO(), format=extension, dpi=300, metadata=metadata)
+        files[extension] = buffer.getvalue()
+    return Picture(name, caption, files)
+
+
+def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], columns: int = 1) -> None:
+    lines = [wrapped(label, 52) for label in labels]
+    figure.legend(handles, lines, loc="outside upper center", ncols=columns, handlelength=2.8)
+
+
+def line_style(number: int, **changes: Any) -> dict[str, Any]:
+    choices = {"color": _COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
+    return {name: _pick(among, number) for name, among in choices.items()} | changes
+
+
+def bar_style(number: int) -> dict[str, Any]:
+    return {"color": _pick(_COLOURS, number), "hatch": _pick(_HATCHES, number), "edgecolor": "black", "linewidth": 0.4}
+
+
+def _pick(choices: Sequence[str], number: int) -> str:
+    return choices[number % len(choices)]
+
+
+def error_bars(spreads: Sequence[Spread]) -> list[float] | None:
+    deviations = [100 * (spread.deviation or 0) for spread in spreads]
+    return deviations if any(deviations) else None
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width)

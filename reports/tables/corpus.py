@@ -1,0 +1,78 @@
+"""The tables that describe the data: thesis tables 4.2 to 4.4."""
+
+from collections.abc import Mapping, Sequence
+
+from benchmark.documents import EntityType, Size
+from benchmark.hashing import hash_value
+from reports.comparing.comparisons import TestSet
+from reports.comparing.rows import grouped
+from reports.tables.table import Table
+
+
+def statistics_table(
+    name: str, title: str, splits: Mapping[str, Size], types: Sequence[EntityType], note: str
+) -> Table:
+    def line(heading: str, counts: Sequence[int]) -> list[str]:
+        return [heading, *(f"{count:,}" for count in [*counts, sum(counts)])]
+
+    sizes = list(splits.values())
+    rows = [
+        line("Documents", [size.documents for size in sizes]),
+        line("Words", [size.words for size in sizes]),
+        line("Mentions", [sum(size.mentions.values()) for size in sizes]),
+    ]
+    rules = set()
+    for family in grouped(types, lambda kind: kind.family).values():
+        rules.add(len(rows))
+        rows += [line(kind.name, [size.mentions.get(kind.name, 0) for size in sizes]) for kind in family]
+    header = ["", *(split.replace("_", " ") for split in splits), "Total"]
+    return Table(name, f"What {title} holds.", header, rows, [note] if note else [], rules=rules)
+
+
+def corpus_tables(test_set: TestSet) -> list[Table]:
+    # One test set may have been met with several training sets.
+    corpora = grouped((row.record.corpus for row in test_set.rows), lambda corpus: repr((corpus.name, corpus.splits)))
+    tables = [
+        statistics_table(
+            f"{test_set.stem}-corpus" + (f"-{number}" if number > 1 else ""),
+            corpus.name,
+            corpus.splits,
+            corpus.types,
+            corpus.note,
+        )
+        for number, (corpus, *_) in enumerate(corpora.values(), 1)
+    ]
+    if all(row.record.is_outside for row in test_set.rows):
+        return tables
+    return [*tables, _permutations_table(test_set), *_question_tables(test_set)]
+
+
+def _permutations_table(test_set: TestSet) -> Table:
+    done = {fold for row in test_set.rows for fold in row.folds}
+    rows = [
+        [
+            str(number),
+            *(", ".join(n.removeprefix("fold_") for n in names) for names in (p.train, [p.validation], [p.test])),
+            "yes" if number in done else "no",
+        ]
+        for number, p in enumerate(test_set.corpus.permutations, 1)
+    ]
+    header = ["Permutation", "Training", "Validation", "Test", "Run"]
+    return Table(f"{test_set.stem}-permutations", f"How {test_set.title} is split.", header, rows, text_columns=5)
+
+
+def _question_tables(test_set: TestSet) -> list[Table]:
+    asked = {hash_value(questions): questions for row in test_set.rows if (questions := row.record.identity.questions)}
+    unused = {"": {kind.name: kind.question for kind in test_set.corpus.types}}
+    return [
+        Table(
+            f"{test_set.stem}-questions" + (f"-{digest[:6]}" if len(asked) > 1 else ""),
+            f"The question for each type of {test_set.title}"
+            + (f" (questions {digest[:6]})." if len(asked) > 1 else "."),
+            ["Type", "Question"],
+            [[name, question] for name, question in questions.items()],
+            [] if asked else ["No system here reads them."],
+            text_columns=2,
+        )
+        for digest, questions in (asked or unused).items()
+    ]

@@ -1,0 +1,72 @@
+"""What a run costs: time (the Split-NER paper's table 3), tokens and memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+
+from benchmark.store.record import Record
+from reports.comparing.comparisons import Comparison
+from reports.comparing.notes import hardware_note, how_it_was_made
+from reports.tables.table import Table
+
+Columns = Mapping[str, tuple[Callable[[Record], float], str]]  # heading to measure and number format
+
+
+def time_table(comparison: Comparison) -> Table | None:
+    columns: Columns = {
+        "Epoch (s)": (_epoch_seconds, ",.1f"),
+        "Training (s)": (lambda record: record.train_seconds, ",.1f"),
+        "Prediction (s)": (lambda record: record.predict_seconds, ",.1f"),
+    }
+    notes = [
+        hardware_note(comparison.rows),
+        "Training includes loading the model and validating; an epoch does not, and sums a pipeline's models.",
+        *(
+            f"{label}: {fmean(sum(t.seconds for t in run.record.trials) for run in row.runs):,.0f} s with all trials."
+            for row, label in comparison.labels.items()
+            if row.record.trials
+        ),
+    ]
+    return _table(comparison, "time", f"Mean time of a run on {comparison.title}.", columns, notes)
+
+
+def cost_table(comparison: Comparison) -> Table | None:
+    columns: dict[str, tuple[Callable[[Record], float], str]] = {
+        "Tokens trained": (lambda record: _count(record, "train", "tokens"), ",.0f"),
+        "Tokens predicted": (lambda record: _count(record, "predict", "tokens"), ",.0f"),
+        "Tokens a word": (lambda record: _count(record, "predict", "tokens") / record.sizes["test"].words, ",.1f"),
+        "Padding": (_padding, ".1%"),
+        "Memory (GB)": (lambda record: record.peak_memory.get("main", 0) / 1e9, ",.1f"),
+    }
+    if any("gpu" in run.record.peak_memory for row in comparison.rows for run in row.runs):
+        columns["GPU (GB)"] = (lambda record: record.peak_memory.get("gpu", 0) / 1e9, ",.1f")
+    notes = [
+        "Tokens are those that the model computed, with questions, overlap and padding, and without validation.",
+        "Tokens a word are those of prediction. Memory is the peak of the whole process.",
+    ]
+    return _table(comparison, "cost", f"Mean cost of a run on {comparison.title}.", columns, notes)
+
+
+def _table(comparison: Comparison, name: str, caption: str, columns: Columns, notes: Sequence[str]) -> Table | None:
+    if all(row.record.is_outside for row in comparison.rows):
+        return None
+    rows = []
+    for row, label in comparison.labels.items():
+        means = [(fmean(measure(run.record) for run in row.runs), style) for measure, style in columns.values()]
+        rows.append([label, *(format(mean, style) if mean else "–" for mean, style in means)])
+    notes = [*notes, *how_it_was_made(comparison.labels)]
+    return Table(f"{comparison.stem}-{name}", caption, ["System", *columns], rows, notes)
+
+
+def _count(record: Record, phase: str, name: str) -> int:
+    return record.counters.get(phase, {}).get(name, 0)
+
+
+def _padding(record: Record) -> float:
+    padding, tokens = (
+        _count(record, "train", name) + _count(record, "predict", name) for name in ("padding", "tokens")
+    )
+    return padding / (tokens or 1)
+
+
+def _epoch_seconds(record: Record) -> float:
+    return sum(value for point in record.history for name, value in point.items() if name.endswith("epoch_seconds"))

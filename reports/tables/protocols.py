@@ -1,0 +1,108 @@
+"""The tables of budgets, tuning and forgetting."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from benchmark.metrics.significance import METRICS
+from benchmark.store.predictions import Result
+from benchmark.store.record import Trial
+from reports.comparing.comparisons import Comparison, TestSet
+from reports.comparing.curves import Curve
+from reports.comparing.notes import how_it_was_made
+from reports.comparing.rows import Row, grouped
+from reports.tables.scores import best_in_bold
+from reports.tables.table import Cell, Table
+
+FORGETTING_SERIES = {
+    "macro_f1": "NER macro-F1",
+    "squad_f1": "SQuAD F1",
+    "squad_has_answer_f1": "SQuAD HasAns F1",
+    "squad_no_answer_f1": "SQuAD NoAns F1",
+}
+
+
+def budget_table(test_set: TestSet, curves: Sequence[Curve]) -> Table:
+    comparisons = sorted(test_set.comparisons, key=lambda comparison: comparison.budget is None)
+    headings = ["full" if comparison.budget is None else f"t={comparison.budget}" for comparison in comparisons]
+    rows: list[list[Cell | str]] = []
+    for metric in METRICS:
+        columns = [best_in_bold({row: row.score(metric) for row in c.rows}, c.ranked) for c in comparisons]
+        for curve in curves:
+            points = [curve.points.get(comparison.budget) for comparison in comparisons]
+            cells: list[Cell | str] = [column[row] if row else "–" for column, row in zip(columns, points, strict=True)]
+            rows.append([f"{metric}-F1" * (curve is curves[0]), curve.label, *cells])
+
+    # What holds at every budget is said once.
+    made = [how_it_was_made(comparison.labels) for comparison in comparisons]
+    notes = [sentence for sentence in made[0] if all(sentence in other for other in made)]
+    for heading, sentences in zip(headings, made, strict=True):
+        if own := [sentence for sentence in sentences if sentence not in notes]:
+            notes.append(f"At {heading}: {' '.join(own)}")
+    caption = f"F1 on {test_set.title} with t training mentions of each type, in percent."
+    header = ["Metric", "System", *headings]
+    return Table(f"{test_set.stem}-budgets", caption, header, rows, notes, text_columns=2, rules={len(curves)})
+
+
+def tuning_table(comparison: Comparison) -> Table | None:
+    tuned = {row: label for row, label in comparison.labels.items() if row.record.trials}
+    rows: list[list[Cell | str]] = []
+    rules = set()
+    for row, label in tuned.items():
+        rules.add(len(rows))
+        for index, trial in enumerate(row.record.trials):
+            f1 = row.spread(lambda run, index=index: run.record.trials[index].validation_f1)  # type: ignore[misc]
+            wins = [run for run in row.runs if run.record.trials[index].values == run.record.chosen]
+            failures = sum(run.record.trials[index].validation_f1 is None for run in row.runs)
+            result = str(f1 or "–") + (f" ({failures} diverged)" if failures else "")
+            rows.append([label * (index == 0), _setting(trial), _runs_named(wins, row), result])
+    if not rows:
+        return None
+    return Table(
+        f"{comparison.stem}-tuning",
+        f"Settings tried on {comparison.title}. Each run keeps the one with its best validation macro-F1.",
+        ["System", "Setting", "Chosen in", "Validation macro-F1"],
+        rows,
+        how_it_was_made(tuned),
+        text_columns=3,
+        rules=rules,
+    )
+
+
+def _setting(trial: Trial) -> str:
+    return ", ".join(f"{name}={value}" for name, value in trial.values.items())
+
+
+def _runs_named(runs: Sequence[Result], row: Row) -> str:
+    if len(runs) in (0, len(row.runs)):
+        return "every run" if runs else "no run"
+    by_fold = grouped((run.record.identity for run in runs), lambda identity: identity.fold)
+    return "; ".join(f"fold {fold} seed {', '.join(str(i.seed) for i in of)}" for fold, of in by_fold.items())
+
+
+def probed_rows(comparison: Comparison) -> dict[Row, str]:
+    return {row: label for row, label in comparison.labels.items() if row.record.identity.squad_probe}
+
+
+def trajectory(run: Result, series: str) -> dict[float, float]:
+    return {point["step"]: point[series] for point in run.record.history if series in point and "squad_f1" in point}
+
+
+def forgetting_table(comparison: Comparison) -> Table | None:
+    probed = probed_rows(comparison)
+    rows = []
+    for row, label in probed.items():
+        for moment, end in (("before", 0), ("after", -1)):
+            curves = [[list(trajectory(run, series).values()) for run in row.runs] for series in FORGETTING_SERIES]
+            cells = [f"{100 * fmean(values[end] for values in runs):.2f}" if all(runs) else "–" for runs in curves]
+            rows.append([label * (end == 0), moment, *cells])
+    if not rows:
+        return None
+    return Table(
+        f"{comparison.stem}-forgetting",
+        f"NER on validation and SQuAD 2.0 before the first and after the last step on {comparison.title}, in percent.",
+        ["System", "", *FORGETTING_SERIES.values()],
+        rows,
+        how_it_was_made(probed),
+        text_columns=2,
+        rules=range(0, len(rows), 2),
+    )

@@ -1,0 +1,60 @@
+"""`scores.csv`: a row for each run and type, plus `micro` and `macro`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from benchmark.metrics.spans import Score
+from benchmark.store.folder import StoredRun
+from reports.comparing.comparisons import TestSet
+from reports.escaping import csv_cell
+
+
+def scores_csv(test_sets: Sequence[TestSet], runs: Sequence[StoredRun]) -> str:
+    comparisons = [comparison for test_set in test_sets for comparison in test_set.comparisons]
+    labels = {run: label for comparison in comparisons for row, label in comparison.labels.items() for run in row.runs}
+    lines = [line for run in runs for line in _lines(run, labels[run])]
+    return pd.DataFrame(lines).map(csv_cell).to_csv(index=False, lineterminator="\n")
+
+
+def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
+    record, identity, train = run.record, run.record.identity, run.record.sizes["train"]
+    everything = sum(train.mentions.values())
+    scopes = [
+        (
+            name,
+            "type",
+            run.scores.per_type.get(name, Score(0.0, 0.0, 0.0, 0, 0, 0)),
+            train.mentions.get(name, 0),
+        )
+        for name in identity.types
+    ]
+    scopes += [
+        ("micro", "average", run.scores.micro, everything),
+        ("macro", "average", run.scores.macro, everything),
+    ]
+    for name, scope, score, mentions in scopes:
+        values = asdict(score)
+        yield {
+            "dataset": record.corpus.name,
+            "system": record.name,
+            "fold": identity.fold,
+            "budget": "full" if identity.budget is None else identity.budget,
+            "seed": identity.seed,
+            "type": name,
+            **{key: values[key] for key in ("tp", "fp", "fn", "precision", "recall", "f1")},
+            "train_documents": train.documents,
+            "train_mentions": mentions,
+            "steps": record.counters.get("train", {}).get("steps", 0),
+            "train_seconds": round(record.train_seconds, 3),
+            "predict_seconds": round(record.predict_seconds, 3),
+            "scope": scope,
+            "label": label,
+            "recipe": record.recipe,
+            "test_documents": record.sizes["test"].documents,
+            "test_set": f"set-{identity.test_set[:6]}",
+            "run": run.folder.name,
+            "hardware": record.hardware,
+        }

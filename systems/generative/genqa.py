@@ -1,0 +1,145 @@
+"""Generative QA with in-context examples (thesis 2.4.2)."""
+
+from __future__ import annotations
+
+import json
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from benchmark import Document, EntityType, InputError, Span, Task, Workload, option
+from systems.generative.chat import Prompt, chat_prompt, generate
+from systems.neural.model_system import ModelSystem
+from systems.neural.options import ModelOptions
+from systems.neural.pieces import Frame
+from systems.neural.pretrained import longest_input
+from systems.neural.windows import word_chunks
+
+if TYPE_CHECKING:
+    import torch
+
+_INSTRUCTION = (
+    "For each text, answer this question: {question}\n"
+    "Reply with a JSON list of all the answers, each copied exactly from the text. If there is none, reply []."
+)
+_JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
+
+
+class GenerativeQA(ModelSystem):
+    """A chat model writes the answers to each type's question, and they are looked up in the text."""
+
+    paradigm = "generative QA"
+    source = "Zamai 2023, 2.4.2"
+    recipes = {
+        "paper": {"model": "Qwen/Qwen3-4B-Instruct-2507"},
+        "quick": {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "max_new_tokens": 48},
+    }
+    trains = False
+    default_window: ClassVar[int] = 256
+
+    @dataclass(frozen=True)
+    class Options(ModelOptions):
+        examples: int = option(6, "training passages in each prompt, every other one with an answer", ge=0)
+        max_new_tokens: int = option(128, "the longest reply", gt=0)
+
+    def build_model(self) -> torch.nn.Module:
+        from systems.neural.devices import choose_precision
+
+        precision = choose_precision(self.options.precision, self.device, training=False)
+        dtype = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}[precision]
+        return self.pretrained("AutoModelForCausalLM", dtype=dtype)
+
+    def check(self, types: Sequence[EntityType]) -> None:
+        for kind in types:
+            self._prompt(kind, [])
+
+    def workload(self, task: Task, test: Sequence[Document]) -> Workload:
+        passages = [passage for document in test for passage in self._passages(document)]
+        tokens = sum(len(self.tokenizer.uncut_ids(p.text)) + self.options.max_new_tokens for _, p in passages)
+        return Workload(0, 0, len(task.types) * tokens, self.parameters)
+
+    def fit(self, task: Task) -> None:
+        self._start(task)
+        passages = [passage for document in task.train for _, passage in self._passages(document)]
+        random.Random(task.seed).shuffle(passages)
+        self.turns = {kind.name: self._turns(kind, passages) for kind in task.types}
+        self.ask(task.types)
+
+    def ask(self, types: Sequence[EntityType]) -> None:
+        self.prompts = {kind.name: self._prompt(kind, self.turns.get(kind.name, [])) for kind in types}
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / "examples.json").write_text(json.dumps(self.turns))
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.turns = json.loads((folder / "examples.json").read_text())
+        self.ask(self.types)
+
+    def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
+        passages = [(index, *found) for index, document in enumerate(documents) for found in self._passages(document)]
+        spans: list[list[Span]] = [[] for _ in documents]
+        for done, (name, prompt) in enumerate(self.prompts.items(), 1):
+            replies = generate(self, prompt, [passage.text for _, _, passage in passages])
+            for (index, offset, passage), reply in zip(passages, replies, strict=True):
+                for answer in parse_answers(reply):
+                    found = locate(answer, passage)
+                    self.monitor.count("answers")
+                    self.monitor.count("hallucinations", not found)
+                    spans[index] += [Span(offset + start, offset + end, name) for start, end in found]
+            self.monitor.progress(done, len(self.prompts))
+        return spans
+
+    def _passages(self, document: Document) -> list[tuple[int, Document]]:
+        """Chunks of the document, each with its offset in it."""
+        pieces = self.tokenizer.pieces(document)
+        passages = []
+        for window in word_chunks(pieces, Frame((), (), ((), 0, ())), self.window_size):
+            start, end = int(pieces.starts[window.start]), int(pieces.ends[window.stop - 1])
+            inside = [
+                Span(s.start - start, s.end - start, s.type)
+                for s in document.spans
+                if start <= s.start and s.end <= end
+            ]
+            if document.text[start:end].strip():
+                passages.append((start, Document(document.id, document.text[start:end], inside)))
+        return passages
+
+    def _turns(self, kind: EntityType, passages: Sequence[Document]) -> list[tuple[str, str]]:
+        answered = [(p.text, [p.text[s.start : s.end] for s in p.spans if s.type == kind.name]) for p in passages]
+        alternating = zip_longest((pair for pair in answered if pair[1]), (pair for pair in answered if not pair[1]))
+        shown = [pair for both in alternating for pair in both if pair][: self.options.examples]
+        return [(text, json.dumps(list(dict.fromkeys(answers)), ensure_ascii=False)) for text, answers in shown]
+
+    def _prompt(self, kind: EntityType, turns: Sequence[tuple[str, str]]) -> Prompt:
+        prompt = chat_prompt(self.tokenizer, _INSTRUCTION.format(question=kind.question), turns)
+        needed = len(prompt.before) + self.window_size + len(prompt.after) + self.options.max_new_tokens
+        if needed > (limit := longest_input(self.config, self.tokenizer.pretrained)):
+            raise InputError(
+                f"the prompt for {kind.name} needs {needed} tokens, but the model reads {limit}; "
+                "lower examples, window or max_new_tokens"
+            )
+        return prompt
+
+
+def parse_answers(reply: str) -> list[str]:
+    """The strings of a JSON list, even one cut short; a reply in another form is an answer a line."""
+    if strings := _JSON_STRING.findall(reply):
+        answers = [json.loads(string) for string in strings]
+    else:
+        answers = [line.strip("-*[]` \t") for line in reply.replace("```json", "").splitlines()]
+    return list(dict.fromkeys(filter(None, map(str.strip, answers))))
+
+
+def locate(answer: str, passage: Document) -> list[tuple[int, int]]:
+    """Every occurrence: as whole words if it has any, and in this letter case if it has any."""
+    starts, ends = set(passage.words.starts), set(passage.words.ends)
+    pattern = r"\s+".join(map(re.escape, answer.split()))
+    found = [[match.span() for match in re.finditer(pattern, passage.text, flags)] for flags in (0, re.IGNORECASE)]
+    whole = [[(start, end) for start, end in matches if start in starts and end in ends] for matches in found]
+    return next(filter(None, [*whole, *found]), [])

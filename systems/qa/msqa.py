@@ -1,0 +1,95 @@
+"""Multi-span extractive QA, as in chapter 3 of the thesis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmark import Document, Task, Workload, option
+from benchmark.corpora.squad import hash_squad, load_squad
+from systems.neural.options import QA_RECIPES, QuestionOptions
+from systems.neural.questions import ExtractiveQA, scored_positions
+from systems.neural.windows import Example, Window
+from systems.qa.decoding import Candidate, Logits, decode_multi_span
+
+if TYPE_CHECKING:
+    import torch
+
+    from systems.neural.training import Batch
+
+NO_ANSWER = [(0, 0)]  # the first token stands for it
+
+
+class MultiSpanQA(ExtractiveQA):
+    """A question for each type; every token is judged on its own as a start and as an end."""
+
+    paradigm = "multi-span extractive QA"
+    source = "Zamai 2023, chapter 3"
+    recipes = QA_RECIPES
+
+    @dataclass(frozen=True)
+    class Options(QuestionOptions):
+        max_answer_tokens: int = option(20, "the longest span", gt=0)
+        calibrate: bool = option(False, "first train briefly on SQuAD 2.0; on at a budget of 0 under the paper recipe")
+        calibration_steps: int = option(500, "steps of that training", gt=0)
+        calibration_lr: float = option(2e-5, "its learning rate", gt=0)
+        replay: float = option(0.0, "share of each batch that is SQuAD 2.0, against forgetting", ge=0, lt=1)
+        squad_train: str | None = option(None, "SQuAD 2.0 training data: a file in the official format, or hf:ID")
+
+    @classmethod
+    def defaults(cls, recipe: str, budget: int | None) -> dict[str, Any]:
+        return super().defaults(recipe, budget) | {"calibrate": recipe == "paper" and budget == 0}
+
+    def resources(self) -> dict[str, str]:
+        uses_squad = self.options.calibrate or self.options.replay
+        squad = f"sha256:{hash_squad(load_squad('train', self.options.squad_train))}" if uses_squad else ""
+        return super().resources() | {"squad_train": squad}
+
+    def examples_in(self, window: Window, answers: list[tuple[int, int]]) -> list[Example]:
+        return [Example(window, answers or NO_ANSWER, weight=window.stop - window.start + 1)]
+
+    def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor:
+        import torch
+
+        logits = torch.stack([output.start_logits, output.end_logits]).float()
+        k_hot = np.zeros(tuple(logits.shape), dtype=np.float32)
+        for row, example in enumerate(examples):
+            for first, last in example.target:
+                k_hot[0, row, first] = k_hot[1, row, last] = 1
+        losses = torch.nn.functional.binary_cross_entropy_with_logits(
+            logits, torch.as_tensor(k_hot, device=self.device), reduction="none"
+        )
+        return (losses * scored_positions(examples, output.start_logits)).sum() / 2
+
+    def select(self, start: Logits, end: Logits, allowed: NDArray[np.bool_], output: Any) -> list[list[Candidate]]:
+        return decode_multi_span(start, end, allowed, self.options.max_answer_tokens)
+
+    def confidence(self, score: float) -> float:
+        return (1 + math.tanh(score / 4)) / 2  # the sigmoid of the mean logit
+
+    def workload(self, task: Task, test: Sequence[Document]) -> Workload:
+        from systems.qa.squad import calibration_tokens
+
+        work = super().workload(task, test)
+        return replace(work, tokens_trained_once=calibration_tokens(self)) if self.options.calibrate else work
+
+    def _start(self, task: Task) -> None:
+        from systems.qa.squad import calibrate
+
+        super()._start(task)
+        if self.options.calibrate:
+            calibrate(self, task)
+            task.monitor.note(f"calibrated on SQuAD 2.0 for {self.options.calibration_steps} steps")
+        elif not task.train:
+            task.monitor.note("not calibrated on SQuAD 2.0")
+
+    def _batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
+        from systems.qa.squad import with_replay
+
+        batches = super()._batches(examples, seed)
+        return with_replay(self, batches, seed) if self.options.replay else batches

@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from benchmark import Experiment
+from benchmark.execution.slurm import minutes, sbatch_options
+from tests.helpers import stored_predictions, tiny_grid, wait_until
+
+with_slurm = pytest.mark.skipif(not os.environ.get("NERBENCH_TEST_SLURM"), reason="run by tests/with-slurm.sh")
+ON_ONE_CORE = ["--slurm", "--device=cpu", "--sbatch=cpus-per-task=1"]
+
+
+def queued():
+    return subprocess.check_output(["squeue", "--noheader", "--format=%i"], text=True).split()
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [("90", 90), ("10:30", 11), ("04:00:00", 240), ("2-0", 2880), ("1-02:30", 1590), ("1-00:00:30", 1441)],
+)
+def test_time_limits_are_read_as_sbatch_documents_them(limit, expected):
+    assert minutes(limit) == expected
+
+
+def test_a_gpu_is_asked_for_unless_the_user_says_otherwise():
+    assert sbatch_options(Experiment())["gpus-per-node"] == "1"
+    assert "gpus-per-node" not in sbatch_options(Experiment(device="cpu"))
+    assert "gpus-per-node" not in sbatch_options(Experiment(sbatch={"--GRES": "gpu:a100:1"}))
+
+
+def test_what_is_missing_or_wrong_is_named(nerbench, monkeypatch):
+    assert "no option of sbatch" in nerbench("--slurm", "--sbatch=comment=a\nb", status=2).err
+    assert "HH:MM:SS" in nerbench("--slurm", "--sbatch=time=2h", status=2).err
+    assert "add --slurm" in nerbench("--sbatch=time=20", status=2).err
+    monkeypatch.setenv("PATH", "")
+    assert "login node" in nerbench("--slurm", status=2).err
+    monkeypatch.setitem(sys.modules, "submitit", None)
+    assert "extra 'slurm'" in nerbench("--slurm", status=2).err
+
+
+@with_slurm
+def test_a_grid_scores_the_same_as_locally(nerbench, toy_corpus, tiny_model, plugin):
+    broken = plugin("Broken", "def predict(self, documents):\n    return 1 / 0\n")
+    grid = [*tiny_grid(toy_corpus, tiny_model, f"msqa-plus,roberta,crf,{broken}"), "--seeds=1,2"]
+    nerbench(*grid, "--out=local", status=1)
+    assert "Submitted 8 runs" in nerbench(*grid, *ON_ONE_CORE, "--out=on slurm").err
+    wait_until(lambda: not queued(), seconds=600)
+    assert stored_predictions("on slurm") == stored_predictions("local")
+    assert nerbench("report", "on slurm").out == nerbench("report", "local").out
+    assert "Submitted 2 runs" in nerbench(*grid, *ON_ONE_CORE, "--out=on slurm").err
+    wait_until(lambda: not queued(), seconds=600)
+
+
+@with_slurm
+def test_a_task_that_runs_out_of_time_is_requeued_and_carries_on(nerbench, toy_corpus, tiny_model, tmp_path):
+    grid = [*tiny_grid(toy_corpus, tiny_model, "msqa"), "--set=epochs=60", "--set=patience=60"]
+    nerbench(*grid, "--out=local")
+    nerbench(*grid, *ON_ONE_CORE, "--checkpoint-every=0")
+    wait_until(lambda: any(tmp_path.glob("results/checkpoints/*/step-*")))
+    time.sleep(1)
+    subprocess.run(["scancel", "--signal=USR2", *queued()], check=True)  # as Slurm does shortly before the limit
+    wait_until(lambda: not queued(), seconds=600)
+    assert "Carrying on" in "".join(path.read_text() for path in tmp_path.glob("results/slurm/*.out"))
+    assert stored_predictions("results") == stored_predictions("local")
+    assert not any(tmp_path.glob("results/failures/*"))
+
+
+@with_slurm
+def test_a_refusal_by_slurm_is_one_line(nerbench):
+    assert (
+        "partition" in nerbench("--systems=crf", *ON_ONE_CORE, "--sbatch=partition=none", status=2).err.splitlines()[-1]
+    )

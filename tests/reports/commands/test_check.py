@@ -1,0 +1,85 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmark.options import option_fields
+from benchmark.registry import BUILT_IN, find_system
+from tests.helpers import read_scores
+
+ROOT = Path(__file__).parents[3]
+LEARNS = "def fit(self, task):\n    self.inner = Gazetteer()\n    self.inner.fit(task)\n"
+SOUND = LEARNS + "def predict(self, documents):\n    return self.inner.predict(documents)\n"
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_system_passes(nerbench, tiny_model, name):
+    options = {"model": tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))}
+    options |= {"lr": 4e-3, "student_lr": 4e-3, "max_question_tokens": 64, "max_new_tokens": 4}
+    fields = option_fields(find_system(name).system)
+    printed = nerbench("check", name, *(f"--set={key}={value}" for key, value in options.items() if key in fields)).out
+    assert printed.count("passed") >= 4 and "failed" not in printed
+
+
+@pytest.mark.parametrize(
+    ("returned", "more", "finding"),
+    [
+        ("[[Span(0, 999, 'PER')] for _ in documents]", "", "valid spans: document sentence-1-0: span [0, 999)"),
+        ("[found for d, found in zip(documents, good) if d.text[0]]", "", "empty and odd text: "),
+        ("[[Span(s.start, s.end - 1, s.type) for s in found] for found in good]", "", "learning: micro-F1 is 0"),
+        ("[[s for s in found if s.end < 2000] for found in good]", "", "very long text: it finds nothing after"),
+        ("[[Span(s.start, s.end, s.type, random.SystemRandom().random()) for s in f] for f in good]", "", "same seed"),
+        ("[f + [Span(s.start, s.end - 1, s.type) for s in f] for f in good]", "nested = 'never'", "valid spans"),
+        ("good", "def save(self, folder): pass\ndef load(self, folder): pass", "save and load: "),
+    ],
+)
+def test_each_kind_of_fault_is_found(nerbench, plugin, returned, more, finding):
+    predict = f"def predict(self, documents):\n    good = self.inner.predict(documents)\n    return {returned}\n"
+    printed = nerbench("check", plugin("Faulty", LEARNS + predict + more), status=1).out
+    assert f"failed  {finding}" in printed
+
+
+def test_a_plugin_of_two_methods_is_shown_by_its_class_name(nerbench, plugin, toy_corpus):
+    name = plugin("Small", SOUND)
+    assert "failed" not in nerbench("check", name).out
+    assert "On toy, Small has a micro-F1 of 100.00" in nerbench("--systems", name, "--dataset", toy_corpus).out
+    assert read_scores("results")[0]["system"] == name
+
+
+def test_the_examples_pass_and_reach_the_table(nerbench, toy_corpus, tiny_model):
+    plain, neural = f"{ROOT}/examples/plain.py:FrequentNames", f"{ROOT}/examples/neural.py:SpanClassifier"
+    tiny = [f"--set=SpanClassifier.{option}" for option in (f"model={tiny_model('roberta')}", "lr=4e-3", "max_words=3")]
+    assert "passed  save and load" in nerbench("check", plain).out
+    assert "passed  learning" in nerbench("check", neural, *tiny).out
+    nerbench("--systems", f"{plain},{neural}", "--dataset", toy_corpus, "--recipe=quick", *tiny)
+    assert [float(row["f1"]) > 0.85 for row in read_scores("results", type="micro")] == [True, True]
+
+
+def test_the_manual_prints_the_examples_as_they_are():
+    page = (ROOT / "docs/adding-a-system.md").read_text()
+    assert all((ROOT / "examples" / name).read_text() in page for name in ("plain.py", "neural.py"))
+
+
+def test_installed_plugins_are_found_and_a_broken_one_breaks_nothing_else(nerbench, tmp_path, monkeypatch):
+    package = Path(shutil.copytree(ROOT / "examples/package", tmp_path / "package"))
+    with (package / "pyproject.toml").open("a") as file:
+        file.write('broken = "nerbench_broken:Broken"\n')
+    install = ["install", "--quiet", "--no-index", "--no-build-isolation", "--target", tmp_path / "site", package]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    (tmp_path / "site/nerbench_broken.py").write_text("import json\nimport no_such_library\n")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+
+    listed = {system["name"]: system for system in json.loads(nerbench("systems", "--json").out)}
+    assert listed["capitals"]["paradigm"] == "rules"
+    assert "nerbench_broken.py:2: ModuleNotFoundError" in listed["broken"]["error"]
+    assert "capitals" in nerbench("--systems", "capitals,gazetteer").out
+    assert "nerbench_broken.py:2" in nerbench("--systems", "broken", status=2).err
+
+
+@pytest.mark.parametrize(("body", "place"), [("x = (\n", "odd.py:5: SyntaxError"), ("x = 1 / 0\n", "odd.py:5: Zero")])
+def test_an_import_error_points_into_the_plugins_file(nerbench, plugin, body, place):
+    [line] = nerbench("check", plugin("Odd", body), status=2).err.splitlines()
+    assert place in line

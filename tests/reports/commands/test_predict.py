@@ -1,0 +1,109 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmark import Experiment, InputError, load_model, run
+from benchmark.options import option_fields
+from benchmark.registry import BUILT_IN, find_system
+from tests.helpers import TINY_TRAINING
+
+ROOT = Path(__file__).parents[3]
+PREDICT_EACH = """
+import sys, contextlib, run_benchmark
+for folder in sys.argv[1:]:
+    with open(folder + "/again.jsonl", "w") as file, contextlib.redirect_stdout(file):
+        assert run_benchmark.main(["predict", folder, folder + "/predictions.jsonl"]) == 0
+"""
+
+
+def spans_in(path):
+    records = map(json.loads, path.read_text().splitlines())
+    return [[(s["start"], s["end"], s["type"], s.get("score") or 0) for s in r["spans"]] for r in records]
+
+
+def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(toy_corpus, tiny_model, tmp_path):
+    settings = {}
+    for name in BUILT_IN:
+        original = tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))
+        options = TINY_TRAINING | {"model": str(shutil.copytree(original, tmp_path / "sources" / name)), "epochs": 5}
+        options |= {
+            "max_question_tokens": 64,
+            "max_new_tokens": 4,
+            "threshold": 0.3,
+            "template": None,
+            "student_lr": 4e-3,
+        }
+        settings[name] = {
+            key: value for key, value in options.items() if key in option_fields(find_system(name).system)
+        }
+    outcome = run(
+        Experiment(systems=list(BUILT_IN), dataset=toy_corpus, set=settings, keep_models=True, out=tmp_path / "out")
+    )
+    shutil.rmtree(tmp_path / "sources")
+
+    subprocess.run([sys.executable, "-c", PREDICT_EACH, *outcome.finished], cwd=ROOT, check=True)
+    assert len(outcome.finished) == len(BUILT_IN)
+    for folder in outcome.finished:
+        stored = spans_in(folder / "predictions.jsonl")
+        # The order of sums can move a score's last float32 digit.
+        close = [[(*span, pytest.approx(score, abs=2e-6)) for *span, score in spans] for spans in stored]
+        assert spans_in(folder / "again.jsonl") == close, folder
+        assert any(stored) or folder.parent.name == "genqa", folder
+    files = [path for path in (tmp_path / "out").rglob("model/**/*") if path.is_file()]
+    assert {path.suffix for path in files} <= {".json", ".safetensors", ".jinja", ".crfsuite"}
+    assert {path.stat().st_mode for path in files} == {(toy_corpus / "train.jsonl").stat().st_mode}
+
+
+@pytest.fixture
+def kept(nerbench, toy_corpus):
+    nerbench("--systems", "gazetteer", "--dataset", toy_corpus, "--keep-models")
+    return Path("results").resolve()
+
+
+def test_text_files_are_tagged_with_offsets_into_the_file(nerbench, kept):
+    Path("a.txt").write_bytes(b"we saw\r\nOslo\r\n")
+    [whole] = map(json.loads, nerbench("predict", kept, "a.txt").out.splitlines())
+    assert whole["spans"] == [{"text": "Oslo", "start": 8, "end": 12, "type": "LOC", "score": None}]
+    assert [json.loads(line)["id"] for line in nerbench("predict", kept, "a.txt", "--lines").out.splitlines()] == [
+        "a.txt:1",
+        "a.txt:2",
+    ]
+    assert [mention.text for mention in load_model(kept).tag("Eva left Rome")] == ["Eva", "Rome"]
+
+
+def test_standard_input_is_answered_before_it_ends(kept):
+    command = [sys.executable, ROOT / "run_benchmark.py", "predict", kept]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for line, name in (("near Oslo", "Oslo"), ('{"id": "x", "text": "with Eva"}', "Eva")):
+            print(line, file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["spans"][0]["text"] == name
+    assert process.returncode == 0
+
+
+def test_a_saved_qa_model_takes_new_questions(toy_corpus, tiny_model, tmp_path):
+    options = TINY_TRAINING | {"model": tiny_model("roberta")}
+    run(Experiment(systems="msqa", dataset=toy_corpus, set={"msqa": options}, keep_models=True, out=tmp_path / "out"))
+    model = load_model(tmp_path / "out", questions={"loc": "Who ?", "TOWN": "Where ?"})
+    assert [(m.text, m.type) for m in model.tag("we saw Eva then near Oslo today")] == [
+        ("Eva", "LOC"),
+        ("Eva", "PER"),
+        ("Oslo", "TOWN"),
+    ]
+
+
+def test_what_cannot_work_is_refused_by_name(nerbench, kept):
+    assert "not a QA model" in nerbench("predict", kept, "--ask", "X=What?", status=2).err
+    assert "gone.txt: no such file" in nerbench("predict", kept, "gone.txt", status=2).err
+    next(kept.rglob("entries.json")).write_text("[")
+    with pytest.raises(InputError, match="cannot load the model"):
+        load_model(kept)
+
+
+def test_a_kept_model_survives_force_and_a_missing_one_is_pointed_out(nerbench, kept, toy_corpus):
+    nerbench("--systems", "gazetteer,hmm", "--dataset", toy_corpus, "--force")
+    assert load_model(kept).tag("Oslo")
+    assert "add --force" in nerbench("--systems", "hmm", "--dataset", toy_corpus, "--keep-models").err

@@ -1,0 +1,14 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmark.registry import BUILT_IN
+
+
+def test_every_system_is_listed_with_documented_options_without_torch():
+    code = "import sys, run_benchmark; run_benchmark.main(['systems', '--json']); assert 'torch' not in sys.modules"
+    done = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[3], capture_output=True, check=True)
+    listed = json.loads(done.stdout)
+    assert [system["name"] for system in listed] == list(BUILT_IN)
+    assert all(s["paradigm"] and s["source"] and all(option["help"] for option in s["options"]) for s in listed)
