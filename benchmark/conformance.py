@@ -81,7 +81,8 @@ def _trivial_documents(count: int, seed: int) -> list[Document]:
         for word in _SENTENCES[number % len(_SENTENCES)].split():
             first = len(tokens)
             tokens += shuffler.choice(_NAMES.get(word, [word])).split()
-            mentions += [(first, len(tokens), word)] * (word in _NAMES)
+            if word in _NAMES:
+                mentions.append((first, len(tokens), word))
         documents.append(Document.from_sentences(f"sentence-{seed}-{number}", [tokens], mentions))
     return documents
 
@@ -143,7 +144,7 @@ class _Subject:
             # A model that was never pretrained needs more steps, and a higher rate unless one was given.
             faster = {"lr": 3e-3} if "lr" in option_fields(self.plugin.system) and "lr" not in self.options else {}
             self.fitted = self.fit(steps=300, **faster)  # type: ignore[arg-type]
-            f1, how = self.f1(self.fitted), " after 300 steps" + " at lr=0.003" * bool(faster)
+            f1, how = self.f1(self.fitted), " after 300 steps at lr=0.003" if faster else " after 300 steps"
         if f1 < _LEAST_F1:
             raise ContractError(
                 f"micro-F1 is {100 * f1:.0f}{how} on names that it saw in training. Check that offsets are "

@@ -94,7 +94,8 @@ class Layout:
     def _rejoined(self, fields: list[str], surplus: int) -> list[str]:
         """The separator stands inside the type's name if the tag is in its place, or else inside the token."""
         tag_in_place = self.tag == self.width - 1 and parse_tag(fields[self.tag])[0] not in ("", "O")
-        if self.bare and fields[self.tag + surplus * (self.tag > self.token)] not in self.tags_seen:
+        shifted_tag = self.tag + surplus if self.tag > self.token else self.tag
+        if self.bare and fields[shifted_tag] not in self.tags_seen:
             return []
         at = self.tag if tag_in_place and not parse_tag(fields[-1])[0] else self.token
         return [*fields[:at], self.separator.join(fields[at : at + surplus + 1]), *fields[at + surplus + 1 :]]
@@ -161,7 +162,7 @@ def _tag_column(evidence: list[_Evidence], path: Path, reading: Reading) -> int 
         return None
     candidates = [index for index, found in enumerate(evidence) if found == best]
     if reading.predictions:
-        # Even when it is all O: reading the gold column beside it would score 100.
+        # A column of predictions counts even when it is all O, or the gold column would be read and score 100.
         *others, last = (index for index, found in enumerate(evidence) if found)
         if others:
             log.warning(f"{path}: several columns hold tags; taking {last + 1} as predicted (see --prediction-column)")

@@ -59,7 +59,8 @@ def place_claims(document: Document, claims: Sequence[Claim], unit: str | None) 
     stated = f"{claim.origin}: span [{claim.span.start}, {claim.span.end})"
     if claim.quote:
         raise InputError(f"{stated} quotes {claim.quote[:40]!r}, but the text has {text[span.start : span.end][:40]!r}")
-    hint = "; if the tool counted as browsers do, add --offsets utf-16" * bool(not unit and _TWO_UNITS.search(text))
+    may_be_utf16 = not unit and _TWO_UNITS.search(text)
+    hint = "; if the tool counted as browsers do, add --offsets utf-16" if may_be_utf16 else ""
     raise InputError(f"{stated} is not a stretch of the text's {len(text)} characters{hint}")
 
 

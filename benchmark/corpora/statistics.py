@@ -31,7 +31,8 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
         for split, size in sizes.items()
         if (absent := [kind.name for kind in corpus.types if kind.name not in size.mentions])
     ]
-    problems += [f"{overlapping:,} mentions overlap others, so a flat system cannot find them all"] * bool(overlapping)
+    if overlapping:
+        problems.append(f"{overlapping:,} mentions overlap others, so a flat system cannot find them all")
     problems += doubts_about(documents)
     problems += [
         f"{split} repeats {repeats:,} of its texts"

@@ -64,7 +64,7 @@ def find_header(lines: Iterable[str], reading: Reading) -> Header | None:
 def _roles(names: list[str], predictions: bool) -> dict[str, int]:
     columns = {}
     for role, headings in _HEADINGS.items():
-        preferred = [_PREDICTED] * (predictions and role == "tag")
+        preferred = [_PREDICTED] if predictions and role == "tag" else []
         fitting = ([at for at, name in enumerate(names) if re.fullmatch(h, name)] for h in [*preferred, *headings])
         if found := next(filter(None, fitting), None):
             columns[role] = found[-1 if preferred else 0]

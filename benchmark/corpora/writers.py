@@ -97,7 +97,7 @@ def _sentences(document: Document) -> Iterator[list[tuple[str, str]]]:
 
 def _conll(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
     blocks = [["".join(f"{token}\t{tag}\n" for token, tag in s) + "\n" for s in _sentences(d)] for d in documents]
-    marker = "-DOCSTART-\tO\n\n" * any(len(sentences) > 1 for sentences in blocks)
+    marker = "-DOCSTART-\tO\n\n" if any(len(sentences) > 1 for sentences in blocks) else ""
     return {"": "".join(marker + "".join(sentences) for sentences in blocks if sentences)}
 
 

@@ -151,7 +151,7 @@ def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tu
     values, variances, noise = zip(*(fold.contrast(signs) for fold in folds), strict=True)
     value, error = sum(values) / len(folds), math.sqrt(sum(variances)) / len(folds)
     sources = [source for of_fold in noise for source in of_fold]
-    # No test can say more than that every document points the same way.
+    # The smallest p that a sign test could give, when every document favours the same system.
     least_p = 0.5 ** (sum(fold.documents for fold in folds) - 1)
     if error < 1e-12:
         return Estimate(value, value, value), least_p if abs(value) > 1e-12 else 1.0

@@ -22,7 +22,8 @@ def read_unlabelled(sources: Sequence[str], encoding: str) -> list[Document]:
             files = [Path(source)]
         found = [d for file in files for d in read_documents(str(file), encoding, not is_folder) if d.text.strip()]
         if not found:
-            raise InputError(f"--unlabelled {source}: holds no text" + " in .txt or .jsonl files" * is_folder)
+            where = " in .txt or .jsonl files" if is_folder else ""
+            raise InputError(f"--unlabelled {source}: holds no text{where}")
         documents += found
     return documents
 

@@ -71,7 +71,7 @@ def outside_results(
             corpus=described,
             sizes=sizes,
             finished=finished,
-            notes=["read in strict mode"] * reading.strict,
+            notes=["read in strict mode"] if reading.strict else [],
         )
         results.append(NewResult(record, test, predicted, training))
     return results

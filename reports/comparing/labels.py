@@ -22,7 +22,11 @@ def backbone(row: Row) -> str:
 
 def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
     siblings = [other for other in rows if other.system == row.system]
-    details = [backbone(row), "tuned" * bool(row.record.identity.grid), "extra text" * _read_extra_text(row)]
+    details = [backbone(row)]
+    if row.record.identity.grid:
+        details.append("tuned")
+    if _read_extra_text(row):
+        details.append("extra text")
     if len({other.record.recipe for other in siblings}) > 1 and not in_full:
         details.append(f"{row.record.recipe} recipe")
         siblings = [other for other in siblings if other.record.recipe == row.record.recipe]
@@ -58,4 +62,6 @@ def _training_details(row: Row, rivals: Sequence[Row], in_full: bool) -> list[st
         details.insert(0, f"trained on {corpus.name.partition(' to ')[0]}")
     elif not details and any(other.record.corpus.limits != corpus.limits for other in rivals):
         details.append("all training documents")
-    return details + [row.facets["training set"].text] * (in_full or not details)
+    if in_full or not details:
+        details.append(row.facets["training set"].text)
+    return details

@@ -48,16 +48,18 @@ def warnings_about(labels: Labels) -> list[str]:
 
 def hardware_note(rows: Iterable[Row]) -> str:
     hardware = sorted({run.record.hardware for row in rows for run in row.runs} - {""})
-    return f"Measured on {' and '.join(hardware)}{', so times are not comparable' * (len(hardware) > 1)}."
+    caveat = ", so times are not comparable" if len(hardware) > 1 else ""
+    return f"Measured on {' and '.join(hardware)}{caveat}."
 
 
 def span_of(values: Iterable[int]) -> str:
-    low, *_, high = sorted([*values] * 2)
+    ordered = sorted(values)
+    low, high = ordered[0], ordered[-1]
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
 def _mixed_precisions(rows: Iterable[Row]) -> str:
-    """The device is no part of a run's key, so runs from several machines share rows."""
+    """One row may hold runs from several machines, since the device is not in a run's key."""
     records = (run.record for row in rows for run in row.runs if run.record.options.get("precision") == "auto")
     used = Counter(record.environment.get("auto_precision", "") for record in records if record.history)
     del used[""]
@@ -83,7 +85,7 @@ def _for_rows(labels: Labels, fact: Callable[[Row], str]) -> list[str]:
 
 
 def _named(rows: Sequence[Row], labels: Labels) -> str:
-    """As briefly as tells them from the table's other rows."""
+    """The shortest wording that tells these rows from the table's others."""
     rows_of = Counter(row.system for row in labels)
     names = {row: row.system if rows_of[row.system] == 1 else label for row, label in labels.items()}
     others = [row for row in labels if row not in rows]
@@ -93,22 +95,22 @@ def _named(rows: Sequence[Row], labels: Labels) -> str:
 
 
 def _listed(noun: str, values: Sequence[int]) -> str:
-    return f"{noun}{'s' * (len(values) > 1)} {', '.join(map(str, values))}"
+    return f"{noun}{'s' if len(values) > 1 else ''} {', '.join(map(str, values))}"
 
 
 def _design(row: Row) -> str:
     tests = [runs[0].record.sizes["test"] for runs in row.by_fold.values()]
     documents, mentions = sum(t.documents for t in tests), sum(sum(t.mentions.values()) for t in tests)
-    tested = f"{plural(documents, 'document')}{{}} with {plural(mentions, 'mention')}"
-    if row.record.is_outside:
-        return f"predicted outside nerbench, on {tested.format('')}"
-    recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
     sample = " (a fixed sample)" if "max_test" in row.record.corpus.limits else ""
+    tested = f"{plural(documents, 'document')}{sample} with {plural(mentions, 'mention')}"
+    if row.record.is_outside:
+        return f"predicted outside nerbench, on {tested}"
+    recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
     gaps = len(row.folds) * len(row.seeds) - len(row.runs)
     return (
         f"recipe {recipes}; {_listed('fold', row.folds)}; {_listed('seed', row.seeds)}"
         f"{f' ({gaps} of these runs missing)' if gaps else ''}; "
-        f"tested on {tested.format(sample)}"
+        f"tested on {tested}"
     )
 
 

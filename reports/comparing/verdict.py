@@ -27,12 +27,10 @@ def verdict(comparison: Comparison) -> str:
 
 def _alone(comparison: Comparison) -> list[str]:
     row = comparison.ranked[0]
-    noise = (
-        f" (95% interval {interval(comparison.significance['micro'].estimates[0])})" if comparison.significance else ""
-    )
-    return [
-        f"On {comparison.title}, {comparison.labels[row]} has a micro-F1 of {100 * row.score('micro').mean:.2f}{noise}."
-    ]
+    score = f"{100 * row.score('micro').mean:.2f}"
+    if tested := comparison.significance.get("micro"):
+        score += f" (95% interval {interval(tested.estimates[0])})"
+    return [f"On {comparison.title}, {comparison.labels[row]} has a micro-F1 of {score}."]
 
 
 def _winner(comparison: Comparison, order: list[int]) -> list[str]:

@@ -61,7 +61,7 @@ def dry_run_listing(plan: DryRun) -> str:
     pending = [run for run in plan.forecasts if run.state != "stored"]
     summary = f"{plural(len(plan.forecasts) - len(pending), 'run')} already stored, {len(pending)} to do."
     if seconds := sum(run.seconds or 0 for run in pending):
-        several = f"{plan.side_by_side} × " * (plan.side_by_side > 1)
+        several = f"{plan.side_by_side} × " if plan.side_by_side > 1 else ""
         summary += f" Roughly {duration(seconds / plan.side_by_side)} on {several}{plan.hardware}"
         summary += ", or less if training stops early or carries on from a checkpoint."
     if unknown := sum(run.work is None for run in pending):

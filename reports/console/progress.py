@@ -20,7 +20,8 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
-        console.print(f"{record.levelname.lower()}: " * bool(style) + record.getMessage(), style=style)
+        prefix = f"{record.levelname.lower()}: " if style else ""
+        console.print(prefix + record.getMessage(), style=style)
 
 
 def show_messages() -> None:
@@ -52,10 +53,10 @@ class _Bars(Progress):
         self.runs = bars.add_task("runs", visible=False)
         self.steps = bars.add_task("", visible=False)
         self.title = ""
-        self.done = self.finished_runs = 0
+        self.done = 0
 
     def run_started(self, title: str, done: int, total: int) -> None:
-        self.title, self.done, self.finished_runs = title, 0, done
+        self.title, self.done = title, 0
         self.bars.update(self.runs, completed=done, total=total, visible=True)
         self.bars.reset(self.steps, description=title, visible=False)
 

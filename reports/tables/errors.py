@@ -58,13 +58,13 @@ def recall_table(comparison: Comparison) -> Table:
         if any(recall(r.analysis, g) for row in comparison.rows for r in row.runs)
     ]
     columns = list(map(cells, present))
-    header = [f"{group} word{'s' * (group != '1')}" if group in LENGTHS else group.capitalize() for group in present]
+    header = [_heading(group) for group in present]
     sizes: Counter[str] = Counter()
     for runs in comparison.ranked[0].by_fold.values():
         sizes.update({length: found.of for length, found in runs[0].analysis.recall_by_length.items()})
-    notes = ["A mention is seen if its exact text is a mention in the run's training documents."] * (
-        "unseen" in present
-    )
+    notes = []
+    if "unseen" in present:
+        notes.append("A mention is seen if its exact text is a mention in the run's training documents.")
     notes.append(f"Mentions by length: {', '.join(f'{sizes[n]:,} of {n}' for n in LENGTHS if sizes[n]) or 'none'}.")
     return Table(
         f"{comparison.stem}-recall",
@@ -73,6 +73,12 @@ def recall_table(comparison: Comparison) -> Table:
         [[label, *(column[row] for column in columns)] for row, label in comparison.labels.items()],
         [*notes, *how_it_was_made(comparison.labels)],
     )
+
+
+def _heading(group: str) -> str:
+    if group not in LENGTHS:
+        return group.capitalize()
+    return "1 word" if group == "1" else f"{group} words"
 
 
 def confusion_tables(comparison: Comparison) -> list[Table]:

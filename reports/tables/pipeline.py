@@ -29,7 +29,9 @@ def _corpora_table(budget: int | None, comparisons: Sequence[Comparison]) -> Tab
             {row.system if row.system in shortened else comparison.labels[row]: c for row, c in cells.items()}
         )
         named = [label for row, label in comparison.labels.items() if row.system in shortened]
-        facts = [f"{', '.join(named)}."] * bool(named) + how_it_was_made(comparison.labels)
+        facts = how_it_was_made(comparison.labels)
+        if named:
+            facts.insert(0, f"{', '.join(named)}.")
         notes.append(f"{comparison.corpus_title}: {' '.join(facts)}")
     names = sorted({name for column in columns for name in column}, key=str.lower)
     return Table(

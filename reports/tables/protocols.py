@@ -30,7 +30,7 @@ def budget_table(test_set: TestSet, curves: Sequence[Curve]) -> Table:
         for curve in curves:
             points = [curve.points.get(comparison.budget) for comparison in comparisons]
             cells: list[Cell | str] = [column[row] if row else "–" for column, row in zip(columns, points, strict=True)]
-            rows.append([f"{metric}-F1" * (curve is curves[0]), curve.label, *cells])
+            rows.append([f"{metric}-F1" if curve is curves[0] else "", curve.label, *cells])
 
     # What holds at every budget is said once.
     made = [how_it_was_made(comparison.labels) for comparison in comparisons]
@@ -54,7 +54,7 @@ def tuning_table(comparison: Comparison) -> Table | None:
             wins = [run for run in row.runs if run.record.trials[index].values == run.record.chosen]
             failures = sum(run.record.trials[index].validation_f1 is None for run in row.runs)
             result = str(f1 or "–") + (f" ({failures} diverged)" if failures else "")
-            rows.append([label * (index == 0), _setting(trial), _runs_named(wins, row), result])
+            rows.append([label if index == 0 else "", _setting(trial), _runs_named(wins, row), result])
     if not rows:
         return None
     return Table(
@@ -94,7 +94,7 @@ def forgetting_table(comparison: Comparison) -> Table | None:
         for moment, end in (("before", 0), ("after", -1)):
             curves = [[list(trajectory(run, series).values()) for run in row.runs] for series in FORGETTING_SERIES]
             cells = [f"{100 * fmean(values[end] for values in runs):.2f}" if all(runs) else "–" for runs in curves]
-            rows.append([label * (end == 0), moment, *cells])
+            rows.append([label if moment == "before" else "", moment, *cells])
     if not rows:
         return None
     return Table(

@@ -38,7 +38,7 @@ def comparison_table(comparison: Comparison) -> Table:
         header += [f"published {metric}-F1" for metric in METRICS]
         notes.append(published.SOURCE)
         for row, line in lines.items():
-            line += map(str, published.published_scores(row) or "––")
+            line += map(str, published.published_scores(row) or ("–", "–"))
     notes += [f"Warning: {warning}" for warning in warnings_about(comparison.labels)]
     caption = f"Exact-match span scores on {comparison.title}, in percent."
     return Table(f"{comparison.stem}-comparison", caption, header, list(lines.values()), notes, text_columns=2)
@@ -161,5 +161,7 @@ def by_family(
         rows = [[kind.name, *line] for kind, line in zip(types, cells, strict=True)]
         return Table(name, caption, ["Type", *header], rows, notes)
     firsts = {index for index, kind in enumerate(types) if index == 0 or types[index - 1].family != kind.family}
-    rows = [[kind.family * (index in firsts), kind.short_name, *cells[index]] for index, kind in enumerate(types)]
+    rows = [
+        [kind.family if index in firsts else "", kind.short_name, *cells[index]] for index, kind in enumerate(types)
+    ]
     return Table(name, caption, ["Family", "Type", *header], rows, notes, text_columns=2, rules=firsts)

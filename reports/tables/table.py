@@ -50,7 +50,9 @@ class Table:
 
         lines = [" & ".join(map(escaping.latex, self.header)) + r" \\", r"\midrule"]
         for number, row in enumerate(self._cells()):
-            lines += [r"\midrule"] * (number > 0 and number in self.rules) + [" & ".join(map(cell, row)) + r" \\"]
+            if number > 0 and number in self.rules:
+                lines.append(r"\midrule")
+            lines.append(" & ".join(map(cell, row)) + r" \\")
         notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {escaping.latex(' '.join(self.notes))}}}"
         return "\n".join(
             [
@@ -65,7 +67,7 @@ class Table:
                 r"\end{tabular}}",
                 r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
                 r"\usebox0",
-                *[notes] * bool(self.notes),
+                *([notes] if self.notes else []),
                 "\\end{table*}\n",
             ]
         )

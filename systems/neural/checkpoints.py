@@ -20,7 +20,7 @@ from benchmark.files import writing_whole
 
 log = logging.getLogger("nerbench")
 
-_KEPT = 2  # so that a damaged one has another before it
+_KEPT = 2  # if the newest is damaged, the one before it is used
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ def use_bulk_dropout(model: nn.Module) -> None:
 def int8_copy(model: nn.Module) -> nn.Module:
     """For prediction only. It shares the weights that it leaves as they are."""
     twin = copy.deepcopy(model, {id(parameter): parameter for parameter in model.parameters()})
-    # A head with a few outputs costs nothing, and its errors would go straight into the answer.
+    # Narrow output layers stay exact: they cost little, and rounding them would change answers directly.
     _replace_layers(twin, nn.Linear, lambda layer: _Int8Linear(layer) if _is_wide(layer) else layer)
     return twin
 

@@ -91,7 +91,7 @@ class NeuralSystem(ModelSystem):
             task.monitor.begin(self)
             batches = self._batches(examples, task.seed)
             train(self, batches, schedule, self.options, task, lambda step: task.monitor.evaluate(self, step))
-            self._int8_model = None  # validation made it of other weights
+            self._int8_model = None  # the copy made for validation has older weights
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         per_document = [self.windows(document) for document in documents]
@@ -105,7 +105,7 @@ class NeuralSystem(ModelSystem):
     def passes(self, items: Sequence[Sized], training: bool) -> list[list[int]]:
         on_cpu = self.device == "cpu"
         most_tokens = self.options.pass_tokens or (2048 if on_cpu else 8192)
-        # A further pass reads, and in training also adds to, every weight once more.
+        # What one more pass costs, in tokens: it reads every weight again, and in training writes its gradient.
         pass_cost = (192 if training else 24) if on_cpu else 2048
         return forward_passes(items, most_tokens, pass_cost)
 

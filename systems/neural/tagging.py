@@ -99,7 +99,7 @@ class WordTagger(NeuralSystem):
 
 
 def _joined(pairs: Sequence[tuple[Window, LogProbabilities]]) -> LogProbabilities:
-    """Where two windows overlap, each speaks for its half, in which it sees more context."""
+    """Where two windows overlap, each word takes its scores from the window that gives it more context."""
     joined = np.zeros((len(pairs[0][0].pieces.heads.pieces), pairs[0][1].shape[1]), dtype=np.float32)
     filled = 0
     for window, scores in pairs:

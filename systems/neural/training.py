@@ -111,7 +111,7 @@ class _Training:
             self.state.best_score, self.state.waited = score, 0
             self.best_weights.clear()
             self.best_weights = self._weights()
-        elif self.best_weights:  # a model that has not yet found a mention is not giving up, but starting
+        elif self.best_weights:  # patience starts at the first score above zero
             self.state.waited += 1
 
     def finish(self) -> None:

@@ -24,7 +24,7 @@ def band_scores(start: Logits, end: Logits, allowed: NDArray[np.bool_], longest:
 
 
 def _band_edges(start: Logits, end: Logits, allowed: NDArray[np.bool_], longest: int) -> tuple[Logits, Logits, int]:
-    """The logits with -inf where not allowed, the ends run on by the band's width, and that width."""
+    """The start and end logits, with -inf where not allowed, and the band's width. The ends are padded by it."""
     longest = min(longest, width := start.shape[1])
     ends = np.full((len(end), width + longest - 1), -np.inf, dtype=end.dtype)
     np.copyto(ends[:, :width], end, where=allowed)
@@ -32,7 +32,7 @@ def _band_edges(start: Logits, end: Logits, allowed: NDArray[np.bool_], longest:
 
 
 def _best_apart(window_count: int, cells: tuple[NDArray[np.intp], ...], scores: Logits) -> list[list[Candidate]]:
-    """`without_overlaps` for each window, on cells in the band's order. Most lose, so they are never made objects."""
+    """`without_overlaps` for each window of a batch. It works on arrays, since most candidates are dropped."""
     found: list[list[Candidate]] = [[] for _ in range(window_count)]
     taken = [0] * window_count  # a bit for each position
     order = np.argsort(-scores, kind="stable")

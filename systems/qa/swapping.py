@@ -11,7 +11,7 @@ from benchmark.metrics.reach import count_overlapping
 
 
 class _Stretch(NamedTuple):
-    """Text keeps its words, or a swapped document would be tokenized unlike one that has no mention."""
+    """Text with its words. Cutting a swapped document into words anew would give away that it has a mention."""
 
     text: str
     words: list[tuple[int, int]]

@@ -20,7 +20,7 @@ class _Convolutions(nn.Module):
 
     def forward(self, characters: Tensor) -> Tensor:
         embedded = self.embedding(characters).transpose(1, 2)
-        past_the_end = (characters == 0)[:, None]  # left out, so that the rest of the batch does not matter
+        past_the_end = (characters == 0)[:, None]  # padding must not reach the pooling
         pooled = [
             convolution(nn.functional.pad(embedded, (0, extra))).masked_fill(past_the_end, -torch.inf).amax(dim=2)
             for extra, convolution in enumerate(self.filters)
@@ -46,7 +46,7 @@ class SpellingTagger(nn.Module):
     def forward(self, characters: Tensor, patterns: Tensor, spellings: Tensor, **inputs: Tensor) -> SimpleNamespace:
         """`spellings` gives each position's row in the two tables of distinct strings."""
         features = [self.encoder(**inputs).last_hidden_state]
-        with torch.autocast(spellings.device.type, enabled=False):  # small layers, and LSTMs are frail in 16 bits
+        with torch.autocast(spellings.device.type, enabled=False):  # LSTMs train poorly in 16 bits
             if self.characters:
                 features.append(nn.functional.embedding(spellings, self.characters(characters)))
             if self.patterns:

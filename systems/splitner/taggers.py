@@ -22,7 +22,7 @@ WINDOW = 256
 
 
 def paper_and_quick(quick: dict[str, Any] | None = None, **both: Any) -> dict[str, dict[str, Any]]:
-    # Patience as long as the training: the paper keeps the best weights, but does not stop early.
+    # The paper keeps the best weights but does not stop early, so the patience never runs out.
     paper = {"model": "google-bert/bert-base-uncased", "batch_size": 16, "epochs": 10, "patience": 1000}
     small = {"model": "distilbert/distilbert-base-uncased", **QUICK_TAGGING, **(quick or {})}
     return {"paper": paper | both, "quick": small | both}
