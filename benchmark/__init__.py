@@ -2,24 +2,31 @@
 
 from benchmark.conformance import Finding, check_system
 from benchmark.corpora.convert import convert_corpus
+from benchmark.corpora.entity_types import find_type, in_plain_words
 from benchmark.corpora.loading import load_corpus
 from benchmark.corpora.settings import Reading
+from benchmark.corpora.squad import hash_squad, load_squad
 from benchmark.corpora.statistics import describe_corpus
-from benchmark.documents import Corpus, Document, EntityType, Span
-from benchmark.errors import ContractError, InputError
+from benchmark.documents import Corpus, Document, EntityType, Span, Words
+from benchmark.errors import ContractError, InputError, first_line, unknown
 from benchmark.execution.experiment import run
 from benchmark.execution.queue import Outcome, Progress
 from benchmark.experiment import Experiment
-from benchmark.metrics.spans import Score, Scores, score_spans
+from benchmark.files import cache_folder, write_whole, writing_whole
+from benchmark.hashing import hash_file, hash_value
+from benchmark.metrics.reach import count_overlapping
+from benchmark.metrics.spans import UNTYPED, Score, Scores, score_spans, untyped
 from benchmark.metrics.squad import score_squad
 from benchmark.moved import keep_importable
 from benchmark.planning.estimate import DryRun, Forecast, dry_run
 from benchmark.registry import describe_systems
 from benchmark.store.imported import score_files
 from benchmark.store.models import Mention, Model, load_model
-from benchmark.system import Monitor, System, Task, Workload, option
+from benchmark.system import Monitor, Nesting, System, Task, Workload, option
+from benchmark.tags import all_tags, parse_tag, spans_to_tags, tags_to_spans
 
 __all__ = [
+    "UNTYPED",
     "ContractError",
     "Corpus",
     "Document",
@@ -32,6 +39,7 @@ __all__ = [
     "Mention",
     "Model",
     "Monitor",
+    "Nesting",
     "Outcome",
     "Progress",
     "Reading",
@@ -40,19 +48,37 @@ __all__ = [
     "Span",
     "System",
     "Task",
+    "Words",
     "Workload",
+    "all_tags",
+    "cache_folder",
     "check_system",
     "convert_corpus",
+    "count_overlapping",
     "describe_corpus",
     "describe_systems",
     "dry_run",
+    "find_type",
+    "first_line",
+    "hash_file",
+    "hash_squad",
+    "hash_value",
+    "in_plain_words",
     "load_corpus",
     "load_model",
+    "load_squad",
     "option",
+    "parse_tag",
     "run",
     "score_files",
     "score_spans",
     "score_squad",
+    "spans_to_tags",
+    "tags_to_spans",
+    "unknown",
+    "untyped",
+    "write_whole",
+    "writing_whole",
 ]
 
 keep_importable(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.tags import parse_tag
+from benchmark import parse_tag
 
 Scores = NDArray[np.floating]
 

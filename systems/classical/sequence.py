@@ -6,8 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark import Document, Span, System, Task
-from benchmark.tags import all_tags, spans_to_tags, tags_to_spans
+from benchmark import Document, Span, System, Task, all_tags, spans_to_tags, tags_to_spans
 
 
 class SequenceTagger(System):

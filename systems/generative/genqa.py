@@ -63,7 +63,7 @@ class GenerativeQA(ModelSystem):
         return Workload(0, 0, len(task.types) * tokens, self.parameters)
 
     def fit(self, task: Task) -> None:
-        self._start(task)
+        self.set_up(task)
         passages = [passage for document in task.train for _, passage in self._passages(document)]
         random.Random(task.seed).shuffle(passages)
         self.turns = {kind.name: self._turns(kind, passages) for kind in task.types}

@@ -4,7 +4,12 @@ import random
 from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import TypeVar
 
+from systems.neural.windows import Example
+
 T = TypeVar("T", bound=Sized)
+
+# Groups of examples, each with its share of the step's loss.
+Batch = Sequence[tuple[Sequence[Example], float]]
 
 # Sorting within pools, not the whole epoch, keeps batches different from one epoch to the next.
 _BATCHES_A_POOL = 16

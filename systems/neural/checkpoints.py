@@ -14,9 +14,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from benchmark import Task
-from benchmark.errors import first_line
-from benchmark.files import writing_whole
+from benchmark import Task, first_line, writing_whole
 
 log = logging.getLogger("nerbench")
 

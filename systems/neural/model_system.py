@@ -79,7 +79,7 @@ class ModelSystem(System):
 
         self._saved_in = folder
         self.types = [EntityType(**kind) for kind in json.loads((folder / "types.json").read_text())]
-        self._build()
+        self.place_model()
         if not isinstance(self.model, PreTrainedModel):
             self.model.load_state_dict(safetensors.torch.load_file(folder / "head.safetensors"), strict=False)
 
@@ -87,13 +87,15 @@ class ModelSystem(System):
     def _checkpoint(self) -> str:
         return str(self._saved_in or self.options.model)
 
-    def _start(self, task: Task) -> None:
+    def set_up(self, task: Task) -> None:
+        """Takes the task's types, device and seed, and builds the model."""
         from systems.neural.devices import claim_device, seed_torch
 
         self.types, self.device, self.monitor = task.types, task.device, task.monitor
         claim_device(task.device)
         seed_torch(task.seed)
-        self._build()
+        self.place_model()
 
-    def _build(self) -> None:
+    def place_model(self) -> None:
+        """Builds the model on `self.device`."""
         self.model = self.build_model().to(self.device)

@@ -11,8 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, InputError, Span
-from benchmark.documents import Words
+from benchmark import Document, InputError, Span, Words
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from benchmark import InputError
-from benchmark.errors import first_line
-from benchmark.hashing import hash_file, hash_value
+from benchmark import InputError, first_line, hash_file, hash_value
 
 # These number positions from the padding id onwards, which costs them two.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "longformer", "mpnet", "luke"}

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchmark import Document, EntityType, InputError, Span, Task, Workload
-from systems.neural.batching import endless_batches, forward_passes
+from systems.neural.batching import Batch, endless_batches, forward_passes
 from systems.neural.model_system import ModelSystem
 from systems.neural.options import NeuralOptions
 from systems.neural.schedule import Schedule
@@ -19,8 +19,6 @@ from systems.neural.windows import Example, Window, pad_windows, word_chunks
 
 if TYPE_CHECKING:
     import torch
-
-    from systems.neural.training import Batch
 
 
 class NeuralSystem(ModelSystem):
@@ -71,25 +69,25 @@ class NeuralSystem(ModelSystem):
 
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         self.types = task.types
-        epoch = self._epoch(self._examples(task), random.Random(0))
+        epoch = self.epoch_examples(self.training_examples(task), random.Random(0))
         schedule = Schedule.of(len(epoch), self.options, task.step_limit)
         validations = 0 if task.step_limit else math.ceil(schedule.steps / schedule.validation_interval)
         return Workload(
             steps=schedule.steps,
             tokens_trained=round(schedule.steps / schedule.epoch_steps * sum(map(len, epoch))),
-            tokens_predicted=validations * self._tokens(task.validation) + self._tokens(test),
+            tokens_predicted=validations * self.count_tokens(task.validation) + self.count_tokens(test),
             parameters=self.parameters,
         )
 
     def fit(self, task: Task) -> None:
         from systems.neural.training import train
 
-        self._start(task)
-        examples = self._examples(task)
-        schedule = Schedule.of(len(self._epoch(examples, random.Random(0))), self.options, task.step_limit)
+        self.set_up(task)
+        examples = self.training_examples(task)
+        schedule = Schedule.of(len(self.epoch_examples(examples, random.Random(0))), self.options, task.step_limit)
         if schedule.steps:
             task.monitor.begin(self)
-            batches = self._batches(examples, task.seed)
+            batches = self.training_batches(examples, task.seed)
             train(self, batches, schedule, self.options, task, lambda step: task.monitor.evaluate(self, step))
             self._int8_model = None  # the copy made for validation has older weights
 
@@ -97,7 +95,7 @@ class NeuralSystem(ModelSystem):
         per_document = [self.windows(document) for document in documents]
         return [
             self.spans(windows, decoded) if windows else []
-            for windows, decoded in zip(per_document, self._read(per_document), strict=True)
+            for windows, decoded in zip(per_document, self.read_windows(per_document), strict=True)
         ]
 
     # Shared with the training loop.
@@ -124,26 +122,31 @@ class NeuralSystem(ModelSystem):
         self._int8_model = self._int8_model or int8_copy(self.model)
         return self._int8_model(**inputs)
 
-    def _build(self) -> None:
+    def place_model(self) -> None:
         if self.options.int8 and self.device != "cpu":
             raise InputError(f"int8 is for a CPU, not {self.device}")
-        super()._build()
+        super().place_model()
         self._int8_model = None
         if self.options.compile:
             self.model.compile(dynamic=True)
 
-    def _examples(self, task: Task) -> list[Example]:
+    # What a subclass may change about training.
+
+    def training_examples(self, task: Task) -> list[Example]:
         return [example for document in task.train for example in self.examples(document)]
 
-    def _epoch(self, examples: Sequence[Example], shuffler: random.Random) -> Sequence[Example]:
+    def epoch_examples(self, examples: Sequence[Example], shuffler: random.Random) -> Sequence[Example]:
         """The examples of one epoch. The schedule takes every epoch to be as long as the first."""
         return examples
 
-    def _batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
-        batches = endless_batches(partial(self._epoch, examples), self.options.batch_size, seed)
+    def training_batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
+        """Without end, and the same for one seed, so that a resumed training can skip those it has had."""
+        batches = endless_batches(partial(self.epoch_examples, examples), self.options.batch_size, seed)
         return ([(batch, 1.0)] for batch in batches)
 
-    def _read(self, groups: Sequence[Sequence[Window]]) -> list[list[Any]]:
+    # What a subclass may call.
+
+    def read_windows(self, groups: Sequence[Sequence[Window]]) -> list[list[Any]]:
         """Decodes every window, batched by length across the groups."""
         import torch
 
@@ -165,5 +168,5 @@ class NeuralSystem(ModelSystem):
         results = iter(decoded)
         return [list(islice(results, len(group))) for group in groups]
 
-    def _tokens(self, documents: Sequence[Document]) -> int:
+    def count_tokens(self, documents: Sequence[Document]) -> int:
         return sum(len(window) for document in documents for window in self.windows(document))

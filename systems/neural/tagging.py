@@ -11,10 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, Span
-from benchmark.metrics.spans import UNTYPED, untyped
-from benchmark.system import Nesting
-from benchmark.tags import all_tags, spans_to_tags, tags_to_spans
+from benchmark import UNTYPED, Document, Nesting, Span, all_tags, spans_to_tags, tags_to_spans, untyped
 from systems.neural.system import NeuralSystem
 from systems.neural.windows import Example, Window
 

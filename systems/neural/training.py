@@ -1,39 +1,45 @@
 """The one training loop."""
 
-from __future__ import annotations
-
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import torch
 
 from benchmark import Task
+from systems.neural.batching import Batch
 from systems.neural.checkpoints import Checkpoint, Checkpoints
 from systems.neural.cpu import use_bulk_dropout
 from systems.neural.optimizer import Optimizer
 from systems.neural.options import NeuralOptions
 from systems.neural.schedule import Schedule
-from systems.neural.windows import Example
-
-if TYPE_CHECKING:
-    from systems.neural.system import NeuralSystem
+from systems.neural.windows import Example, Window
 
 log = logging.getLogger("nerbench")
-
-# Groups of examples, each with its share of the step's loss.
-Batch = Sequence[tuple[Sequence[Example], float]]
 
 _LOSS_RECORDS = 20
 
 
+class Trainable(Protocol):
+    """What the loop needs of a system."""
+
+    model: Any
+    device: str
+
+    def passes(self, items: Sequence[Sized], training: bool) -> list[list[int]]: ...
+
+    def forward(self, windows: Sequence[Window]) -> Any: ...
+
+    def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor: ...
+
+
 def train(
-    system: NeuralSystem,
+    system: Trainable,
     batches: Iterator[Batch],
     schedule: Schedule,
     options: NeuralOptions,
@@ -81,7 +87,7 @@ class _State:
 class _Training:
     """Everything that changes from step to step, new or as the last checkpoint has it."""
 
-    def __init__(self, system: NeuralSystem, options: NeuralOptions, task: Task) -> None:
+    def __init__(self, system: Trainable, options: NeuralOptions, task: Task) -> None:
         self.system, self.monitor = system, task.monitor
         self.optimizer = Optimizer(system.model, options, task.device)
         self.checkpoints = Checkpoints(task, self.optimizer.accelerator.mixed_precision)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from benchmark import Document, Span, option
 from systems.neural.options import QA_RECIPES, QuestionOptions
-from systems.neural.questions import ExtractiveQA, span_losses
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_counted
+from systems.qa.extractive import ExtractiveQA, span_losses
 
 if TYPE_CHECKING:
     import torch

@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, Task, Workload, option
-from benchmark.corpora.squad import hash_squad, load_squad
+from benchmark import Document, Task, Workload, hash_squad, load_squad, option
+from systems.neural.batching import Batch
 from systems.neural.options import QA_RECIPES, QuestionOptions
-from systems.neural.questions import ExtractiveQA, scored_positions
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_multi_span
+from systems.qa.extractive import ExtractiveQA, scored_positions
 
 if TYPE_CHECKING:
     import torch
-
-    from systems.neural.training import Batch
 
 NO_ANSWER = [(0, 0)]  # the first token stands for it
 
@@ -78,18 +76,18 @@ class MultiSpanQA(ExtractiveQA):
         work = super().workload(task, test)
         return replace(work, tokens_trained_once=calibration_tokens(self)) if self.options.calibrate else work
 
-    def _start(self, task: Task) -> None:
+    def set_up(self, task: Task) -> None:
         from systems.qa.squad import calibrate
 
-        super()._start(task)
+        super().set_up(task)
         if self.options.calibrate:
             calibrate(self, task)
             task.monitor.note(f"calibrated on SQuAD 2.0 for {self.options.calibration_steps} steps")
         elif not task.train:
             task.monitor.note("not calibrated on SQuAD 2.0")
 
-    def _batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
+    def training_batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
         from systems.qa.squad import with_replay
 
-        batches = super()._batches(examples, seed)
+        batches = super().training_batches(examples, seed)
         return with_replay(self, batches, seed) if self.options.replay else batches

@@ -13,9 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, EntityType, Span, Task, option, score_spans
-from benchmark.metrics.reach import count_overlapping
-from benchmark.system import Nesting
+from benchmark import Document, EntityType, Nesting, Span, Task, count_overlapping, option, score_spans
 from systems.neural.options import QA_RECIPES
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_multi_span
@@ -105,11 +103,11 @@ class MultiSpanQAPlus(MultiSpanQA):
 
         self._rules.threshold = max(_THRESHOLDS, key=micro_f1)
 
-    def _examples(self, task: Task) -> list[Example]:
+    def training_examples(self, task: Task) -> list[Example]:
         self._documents = task.train
-        return super()._examples(task)
+        return super().training_examples(task)
 
-    def _epoch(self, examples: Sequence[Example], shuffler: random.Random) -> Sequence[Example]:
+    def epoch_examples(self, examples: Sequence[Example], shuffler: random.Random) -> Sequence[Example]:
         if self.options.swap:
             documents = swap_mentions(self._documents, self.options.swap, shuffler)
             examples = [example for document in documents for example in self.examples(document)]

@@ -12,16 +12,13 @@ import safetensors.torch
 import torch
 from filelock import FileLock
 
-from benchmark import Monitor, Task
-from benchmark.corpora.squad import load_squad
-from benchmark.files import cache_folder, write_whole
-from benchmark.hashing import hash_value
-from systems.neural.batching import endless_batches
+from benchmark import Monitor, Task, cache_folder, hash_value, load_squad, write_whole
+from systems.neural.batching import Batch, endless_batches
 from systems.neural.parts import part_of
-from systems.neural.questions import ExtractiveQA
 from systems.neural.schedule import Schedule
-from systems.neural.training import Batch, train
+from systems.neural.training import train
 from systems.neural.windows import Example
+from systems.qa.extractive import ExtractiveQA
 
 # Calibration is shared by every fold and seed, so it has a seed of its own.
 _CALIBRATION_SEED = 0

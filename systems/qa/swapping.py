@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from benchmark import Document, Span
-from benchmark.metrics.reach import count_overlapping
+from benchmark import Document, Span, count_overlapping
 
 
 class _Stretch(NamedTuple):

@@ -70,7 +70,7 @@ class Classifier(NeuralSystem):
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         """Each document's own spans with their types replaced."""
-        decoded = self._read([self.windows(document) for document in documents])
+        decoded = self.read_windows([self.windows(document) for document in documents])
         return [
             [replace(s, type=name, score=p * (s.score or 1)) for s, (name, p) in zip(d.spans, typed, strict=True)]
             for d, typed in zip(documents, decoded, strict=True)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from benchmark import Document, EntityType, Span, System, Task, Workload, option, score_spans
-from benchmark.metrics.spans import UNTYPED, untyped
+from benchmark import UNTYPED, Document, EntityType, Span, System, Task, Workload, option, score_spans, untyped
 from systems.neural.parts import part_of
 from systems.splitner.classifier import Classifier
 from systems.splitner.taggers import SOURCE, Detector, FeatureOptions, paper_and_quick

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from benchmark import EntityType, Task, option
-from benchmark.corpora.entity_types import in_plain_words
+from benchmark import EntityType, Task, in_plain_words, option
 from systems.neural.options import QUICK_TAGGING, QuestionOptions
 from systems.neural.questions import QuestionSystem
 from systems.neural.tagging import WordTagger

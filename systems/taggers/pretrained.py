@@ -7,10 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from benchmark import Document, EntityType, InputError, Span, Task, Workload, option
-from benchmark.corpora.entity_types import find_type, in_plain_words
-from benchmark.errors import unknown
-from benchmark.tags import parse_tag
+from benchmark import (
+    Document,
+    EntityType,
+    InputError,
+    Span,
+    Task,
+    Workload,
+    find_type,
+    in_plain_words,
+    option,
+    parse_tag,
+    unknown,
+)
 from systems.neural.options import EncoderOptions
 from systems.neural.tagging import WordTagger
 
@@ -66,10 +75,10 @@ class Pretrained(WordTagger):
         _ = self.mapping
 
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
-        return Workload(0, 0, self._tokens(test), self.parameters)
+        return Workload(0, 0, self.count_tokens(test), self.parameters)
 
     def fit(self, task: Task) -> None:
-        self._start(task)
+        self.set_up(task)
         pairs = ", ".join(f"{source} as {target}" for source, target in self.mapping.items())
         task.monitor.note(f"not trained here; reads {pairs}")
 

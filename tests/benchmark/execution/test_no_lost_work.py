@@ -205,13 +205,13 @@ def test_no_model_outlives_its_run(nerbench, toy_corpus, tiny_model, monkeypatch
 
     from systems.neural.model_system import ModelSystem
 
-    build, models, alive = ModelSystem._build, [], []
+    build, models, alive = ModelSystem.place_model, [], []
 
     def watched(system):
         alive.append(sum(model() is not None for model in models))
         build(system)
         models.append(weakref.ref(next(system.model.parameters())))
 
-    monkeypatch.setattr(ModelSystem, "_build", watched)
+    monkeypatch.setattr(ModelSystem, "place_model", watched)
     nerbench(*tiny_grid(toy_corpus, tiny_model, "msqa-plus,roberta"), "--seeds=1,2", "--set=epochs=1")
     assert alive == [0, 0, 0, 0]

@@ -100,8 +100,8 @@ def test_the_threshold_is_the_best_on_validation_and_is_saved(tiny, tmp_path):
 def test_an_epoch_keeps_every_answer_and_draws_new_windows_without_one(tiny):
     system, task = tiny("msqa-plus", negatives=0.5, swap=0), toy_task(train=toy_documents(60, clauses=1))
     system.types, shuffler = TYPES, random.Random(0)
-    examples, mentions = system._examples(task), sum(len(document.spans) for document in task.train)
-    first, second = (system._epoch(examples, shuffler) for _ in range(2))
+    examples, mentions = system.training_examples(task), sum(len(document.spans) for document in task.train)
+    first, second = (system.epoch_examples(examples, shuffler) for _ in range(2))
     assert Counter(example.target != [(0, 0)] for example in first) == {True: mentions, False: -(-mentions // 2)}
     assert first != second
 
