@@ -1,6 +1,6 @@
 """The harness. What this module exports is its public interface; its submodules are not."""
 
-from benchmark.conformance import Finding, check_system
+from benchmark.backend import Backend
 from benchmark.corpora.convert import convert_corpus
 from benchmark.corpora.entity_types import find_type, in_plain_words
 from benchmark.corpora.loading import load_corpus
@@ -9,8 +9,9 @@ from benchmark.corpora.squad import hash_squad, load_squad
 from benchmark.corpora.statistics import describe_corpus
 from benchmark.documents import Corpus, Document, EntityType, Span, Words
 from benchmark.errors import ContractError, InputError, first_line, unknown
-from benchmark.execution.experiment import run
+from benchmark.execution.conformance import Finding, check_system
 from benchmark.execution.queue import Outcome, Progress
+from benchmark.execution.run import run
 from benchmark.experiment import Experiment
 from benchmark.files import cache_folder, write_whole, writing_whole
 from benchmark.hashing import hash_file, hash_value
@@ -27,6 +28,7 @@ from benchmark.tags import all_tags, parse_tag, spans_to_tags, tags_to_spans
 
 __all__ = [
     "UNTYPED",
+    "Backend",
     "ContractError",
     "Corpus",
     "Document",
@@ -83,25 +85,26 @@ __all__ = [
 
 keep_importable(
     {
+        "benchmark.conformance": "benchmark.execution.conformance",
         "benchmark.models": "benchmark.store.models",
         "benchmark.runs": "",
         "benchmark.runs.agenda": "benchmark.execution.queue",
         "benchmark.runs.contenders": "benchmark.planning.configs",
         "benchmark.runs.estimate": "benchmark.planning.estimate",
-        "benchmark.runs.execute": "benchmark.execution.experiment",
+        "benchmark.runs.execute": "benchmark.execution.run",
         "benchmark.runs.experiment": "benchmark.experiment",
         "benchmark.runs.fitting": "benchmark.execution.fitting",
         "benchmark.runs.job": "benchmark.execution.attempt",
-        "benchmark.runs.machine": "benchmark.execution.machine",
+        "benchmark.runs.machine": "benchmark.execution.environment",
         "benchmark.runs.material": "benchmark.protocols.splits",
-        "benchmark.runs.monitor": "benchmark.execution.monitor",
+        "benchmark.runs.monitor": "benchmark.execution.monitor benchmark.contract",
         "benchmark.runs.outside": "benchmark.store.imported",
         "benchmark.runs.plan": "benchmark.planning.plan",
         "benchmark.runs.preflight": "benchmark.planning.checks",
         "benchmark.runs.record": "benchmark.store.record",
         "benchmark.runs.result": "benchmark.store.predictions",
         "benchmark.runs.slurm": "benchmark.execution.slurm",
-        "benchmark.runs.store": "benchmark.store.folder",
+        "benchmark.runs.store": "benchmark.store.folder benchmark.store.stored",
         "benchmark.runs.workers": "benchmark.execution.workers",
     }
 )

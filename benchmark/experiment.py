@@ -20,6 +20,7 @@ from pydantic import (
 from benchmark.errors import InputError, first_line, unknown
 from benchmark.files import read_toml
 from benchmark.lists import as_list
+from benchmark.registry import DEFAULT_SYSTEMS, FORGETTING_SYSTEM
 from benchmark.system import CHECKPOINT_SECONDS
 
 EVERY_SYSTEM = "*"
@@ -50,7 +51,7 @@ class Experiment(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    systems: _List[str] = Field(("msqa", "roberta"), min_length=1)
+    systems: _List[str] = Field(DEFAULT_SYSTEMS, min_length=1)
     variants: dict[str, dict[str, Any]] = {}  # name to {"system": ..., option: value}
     set: dict[str, dict[str, Any]] = {}  # system, or "*" for all, to {option: value}
     recipe: Annotated[Literal["paper", "quick"] | None, BeforeValidator(_lowered)] = None
@@ -92,14 +93,14 @@ class Experiment(BaseModel):
     sbatch: dict[str, str | int | bool] = {}
     checkpoint_every: float = Field(CHECKPOINT_SECONDS, ge=0)  # seconds
 
-    _listed_in_file: tuple[str, ...] = ()  # `set` and `tune` may serve these even when a flag leaves them out
+    _listed_in_file: tuple[str, ...] = ()  # a file's `set` and `tune` may name these though --systems leaves them out
 
     def __init__(self, **settings: Any) -> None:
         for name in settings:
             if name not in type(self).model_fields:
                 raise unknown("setting", name, type(self).model_fields)
         if settings.get("forgetting"):
-            settings = {"systems": "msqa", **settings}
+            settings = {"systems": FORGETTING_SYSTEM, **settings}
         try:
             super().__init__(**settings)
         except ValidationError as error:

@@ -1,13 +1,14 @@
-"""Turning typed-in values into a system's `Options`."""
+"""Turning typed-in values into a system's `Options`, and those into part of a run's key."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from benchmark.errors import InputError, first_line, unknown
-from benchmark.system import System
+from benchmark.system import NO_NEUTRAL, System
 
 
 def option_fields(system: type[System]) -> dict[str, dataclasses.Field[Any]]:
@@ -33,10 +34,31 @@ def resolve_options(system: type[System], name: str, values: Mapping[str, Any]) 
         resets = fields[key].default is None and isinstance(value, str) and value.lower() == "none"
         converted[key] = None if resets else value
     try:
-        return TypeAdapter(system.Options).validate_python(converted)
+        return _adapter(system.Options).validate_python(converted)
     except ValidationError as error:
         raise InputError(f"bad option {name}.{first_line(error)}") from error
 
 
 def options_as_json(options: Any) -> dict[str, Any]:
-    return TypeAdapter(type(options)).dump_python(options, mode="json")
+    return _adapter(type(options)).dump_python(options, mode="json")
+
+
+def options_in_key(options: Any) -> dict[str, Any]:
+    """Leaves out an option at its neutral value, and blanks one that says how the run is executed."""
+    values = options_as_json(options)
+    for field in dataclasses.fields(options):
+        neutral, is_runtime = field.metadata.get("neutral", NO_NEUTRAL), field.metadata.get("runtime")
+        if neutral is not NO_NEUTRAL and (is_runtime or getattr(options, field.name) == neutral):
+            del values[field.name]
+        elif is_runtime:
+            values[field.name] = None
+    return values
+
+
+def options_marked(system: type[System], kind: str) -> list[str]:
+    """The names of those declared with `runtime=True` or `training=True`."""
+    return [name for name, field in option_fields(system).items() if field.metadata.get(kind)]
+
+
+# Making one takes milliseconds, and a plan creates thousands of systems.
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.lru_cache(maxsize=128)(TypeAdapter)

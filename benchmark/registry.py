@@ -1,18 +1,19 @@
 """Finding a system by name, importing only the one asked for."""
 
-import functools
 import importlib.util
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
+from benchmark.backend import Backend
 from benchmark.errors import InputError, first_line, unknown
-from benchmark.hashing import hash_file
+from benchmark.hashing import hash_file, hash_value
 from benchmark.options import option_defaults, option_fields, resolve_options
 from benchmark.system import System
 
@@ -40,6 +41,9 @@ BUILT_IN = {
     "svm": "systems.classical.linear:Svm",
     "hmm": "systems.classical.hmm:HiddenMarkov",
 }
+DEFAULT_SYSTEMS = ("msqa", "roberta")
+STEP_REFERENCE = "msqa"  # under a budget, every gradient-trained system takes as many steps as this one
+FORGETTING_SYSTEM = "msqa"
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,17 @@ class Plugin:
     label: str  # as tables show it
     system: type[System]
     target: str  # finds the class again from any folder
-    file_hash: str = ""
+    code_hash: str = ""  # of a plugin's file or installed package; a built-in system has its `version` alone
+    folder: Path | None = None  # the working folder that importing it changed to
+
+    @property
+    def is_installed(self) -> bool:
+        return self.target not in BUILT_IN and ".py:" not in self.target
+
+    @property
+    def own_label(self) -> str:
+        """The label that it has when no variant renames it."""
+        return self.target.rpartition(":")[2]
 
     def create(self, values: Mapping[str, Any], recipe: str = "paper", budget: int | None = None) -> System:
         """A new, unfitted system with `values` laid over the recipe's."""
@@ -60,62 +74,109 @@ class Plugin:
         system.options = options
         return system
 
+    def choose_device(self, asked: str) -> str:
+        """A device that the user names must exist, even for a system that runs on the CPU."""
+        backend = self.system.backend or default_backend()
+        if type(backend) is Backend and asked.lower() not in ("auto", "cpu"):
+            default_backend().choose_device(asked)
+        return backend.choose_device(asked)
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """For calling it outside a run's own process: it leaves our working folder and standard output alone."""
+        with _contained(self.folder):
+            yield
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process cannot import a class from a user's file by name.
-        return _found_again, (self.name, self.label, self.target, self.file_hash)
+        return _found_again, (self.name, self.label, self.target, self.code_hash)
 
 
-@functools.cache
-def _found_again(name: str, label: str, target: str, file_hash: str) -> Plugin:
+@contextmanager
+def _contained(folder: Path | None = None) -> Iterator[None]:
+    with chdir(folder or Path.cwd()), redirect_stdout(sys.stderr):
+        yield
+
+
+def _found_again(name: str, label: str, target: str, code_hash: str) -> Plugin:
     plugin = find_system(target)
-    if plugin.file_hash != file_hash:
+    if plugin.code_hash != code_hash:
         raise InputError(f"{target} has changed since the runs were planned")
     return replace(plugin, name=name, label=label)
 
 
 def known_systems() -> dict[str, str]:
     """Name to import string. An installed plugin cannot take a built-in name."""
-    installed = {entry.name: entry.value for entry in entry_points(group="nerbench.systems")}
-    return BUILT_IN | {name: target for name, target in sorted(installed.items()) if name not in BUILT_IN}
+    return BUILT_IN | {name: entry.value for name, entry in _installed().items()}
+
+
+def _installed() -> dict[str, EntryPoint]:
+    entries = sorted(entry_points(group="nerbench.systems"), key=lambda entry: entry.name)
+    return {entry.name: entry for entry in entries if entry.name not in BUILT_IN}
+
+
+def default_backend() -> Backend:
+    """For a plugin that declares none, and so may use the library that the built-in neural systems do."""
+    backend = find_system(STEP_REFERENCE).system.backend
+    assert backend
+    return backend
 
 
 def find_system(name: str) -> Plugin:
     """Resolves a built-in name, an entry point or `FILE.py:Class`."""
+    if name in BUILT_IN:
+        return Plugin(name, name, pkgutil.resolve_name(BUILT_IN[name]), name)
     file, _, class_name = name.rpartition(":")
     if file.endswith(".py"):
         return _from_file(name, Path(file), class_name)
     if name.endswith(".py"):
         raise InputError(f"name the class too, as in {name}:MySystem")
-    known = known_systems()
-    listed = name if name in known else name.lower()
-    if listed not in known:
-        raise unknown("system", name, known)
-    return Plugin(name, listed, _checked(name, _imported(name, lambda: pkgutil.resolve_name(known[listed]))), listed)
+    installed = _installed()
+    if entry := installed.get(name) or installed.get(name.lower()):
+        found, folder = _imported(name, entry.load)
+        return Plugin(name, entry.name, _checked(name, found), entry.name, _hash_package(entry), folder)
+    if name.lower() in BUILT_IN:
+        return replace(find_system(name.lower()), name=name)
+    raise unknown("system", name, known_systems())
+
+
+def _hash_package(entry: EntryPoint) -> str:
+    """The version, and the code too, since an editable install changes without a new version."""
+    top = sys.modules[entry.module.partition(".")[0]]
+    if top.__name__ == "systems":  # a second name for a built-in class
+        files = []
+    elif folders := getattr(top, "__path__", None):
+        files = [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+    else:
+        files = [Path(str(top.__file__))]
+    code = [hash_file(file) for file in files if file.is_file()]
+    return hash_value([entry.value, entry.dist.version if entry.dist else "", code])
 
 
 def _from_file(name: str, path: Path, class_name: str) -> Plugin:
     if not path.is_file():
         raise InputError(f"{path}: no such plugin file")
-    digest = hash_file(path)
+    file, digest = path.resolve(), hash_file(path)
     spec = importlib.util.spec_from_loader(f"nerbench_plugin_{digest[:16]}", loader=None)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    module.__file__ = str(path.resolve())
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # so that it can import the files beside it
+    module.__file__ = str(file)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # so that it can import the files beside it
     # Compiled from source: cached bytecode could be older than the content that names the run.
-    _imported(name, lambda: exec(compile(path.read_bytes(), str(module.__file__), "exec"), vars(module)))
+    _, folder = _imported(name, lambda: exec(compile(file.read_bytes(), str(file), "exec"), vars(module)))
     if not hasattr(module, class_name):
         classes = [key for key, value in vars(module).items() if _is_system(value)]
         raise unknown(f"class in {path}", class_name, classes)
-    return Plugin(
-        name, class_name, _checked(name, getattr(module, class_name)), f"{path.resolve()}:{class_name}", digest
-    )
+    return Plugin(name, class_name, _checked(name, getattr(module, class_name)), f"{file}:{class_name}", digest, folder)
 
 
-def _imported(name: str, load: Callable[[], Any]) -> Any:
+def _imported(name: str, load: Callable[[], Any]) -> tuple[Any, Path | None]:
+    """What `load` returns, and the working folder if it changed that."""
+    before = Path.cwd()
     try:
-        return load()
+        with _contained():
+            return load(), None if Path.cwd() == before else Path.cwd()
     except (Exception, SystemExit) as error:
         raise InputError(f"system '{name}' failed to import: {describe_failure(error)}") from error
 
@@ -151,18 +212,24 @@ def describe_systems() -> list[dict[str, Any]]:
     described: list[dict[str, Any]] = []
     for name in known_systems():
         try:
-            system = find_system(name).system
+            described.append(describe_system(name))
         except InputError as error:
             described.append({"name": name, "error": str(error)})
-            continue
-        options = [
-            {"name": key, "help": field.metadata.get("description", "")}
-            | {recipe: option_defaults(system, recipe, None)[key] for recipe in ("paper", "quick")}
-            for key, field in option_fields(system).items()
-        ]
-        summary = (system.__doc__ or "").strip().partition("\n")[0]
-        described.append(
-            {"name": name, "paradigm": system.paradigm, "source": system.source, "summary": summary}
-            | {"options": options}
-        )
     return described
+
+
+def describe_system(name: str) -> dict[str, Any]:
+    plugin = find_system(name)
+    system = plugin.system
+    recipes = {recipe: option_defaults(system, recipe, None) for recipe in ("paper", "quick")}
+    return {
+        "name": plugin.label,
+        "paradigm": system.paradigm,
+        "source": system.source,
+        "summary": (system.__doc__ or "").strip().partition("\n")[0],
+        "options": [
+            {"name": key, "help": field.metadata.get("description", "")}
+            | {recipe: values[key] for recipe, values in recipes.items()}
+            for key, field in option_fields(system).items()
+        ],
+    }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol, TypeVar, runtime_checkable
 
+from benchmark.backend import Backend
 from benchmark.documents import Document, EntityType, Span
 
 T = TypeVar("T")
@@ -18,13 +19,24 @@ Nesting = Literal["never", "across types", "always"]
 CHECKPOINT_SECONDS = 600
 
 
-def option(default: T, help: str, **bounds: float) -> T:
-    """A documented field of an `Options` class. Bounds are `gt`, `ge`, `lt` and `le`."""
-    return field(default=default, metadata={"description": help, **bounds})
+NO_NEUTRAL: Any = object()
+
+
+def option(
+    default: T, help: str, *, neutral: Any = NO_NEUTRAL, runtime: bool = False, training: bool = False, **bounds: float
+) -> T:
+    """A documented field of an `Options` class. Bounds are `gt`, `ge`, `lt` and `le`.
+
+    `neutral` is for an option added later: the value at which the system does what it did before. Runs with that
+    value keep their keys, and so are not done again. A `runtime` option says how a run is executed, and its value
+    never changes a key. A `training` option has no effect at a budget of 0, so learning curves start from any value.
+    """
+    kinds = {"neutral": neutral, "runtime": runtime, "training": training}
+    return field(default=default, metadata={"description": help, **kinds, **bounds})
 
 
 class Monitor:
-    """A system's line to the harness. This base ignores what it is told."""
+    """How a system tells the harness what it is doing. This base ignores what it is told."""
 
     def progress(self, done: int, total: int) -> None:
         """How far the current training or prediction has come."""
@@ -32,7 +44,7 @@ class Monitor:
     def record(self, step: int, **values: float) -> None:
         """Adds to the run's history. Reports read the names that end in `loss` or `epoch_seconds`."""
 
-    def count(self, name: str, amount: int = 1) -> None:
+    def count(self, name: str, amount: float = 1) -> None:
         """Adds to a counter. Reports read `steps`, `tokens`, `answers` and `hallucinations`."""
 
     def note(self, text: str) -> None:
@@ -93,6 +105,9 @@ class System(ABC):
     length_options: ClassVar[tuple[str, ...]] = ()  # the options that a step limit overrides
     reads_questions: ClassVar[bool] = True
     reads_unlabelled: ClassVar[bool] = False  # it learns from `Task.unlabelled`, and so gets --unlabelled too
+
+    # Without one, torch is seeded once the system imports it, and asked for a device once `Task.device` is read.
+    backend: ClassVar[Backend | None] = None
 
     # What it can return. The report counts the gold mentions that these rule out.
     nested: ClassVar[Nesting] = "always"
@@ -160,6 +175,22 @@ class Workload:
 class PlansWork(Protocol):
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         """What `fit` and `predict` would compute, found without training."""
+
+
+@runtime_checkable
+class SetsBudgetSteps(PlansWork, Protocol):
+    """The system whose steps every other takes under a budget."""
+
+    budget_options: ClassVar[Mapping[str, Any]]  # how long it trains there, unless the user says otherwise
+
+    def describe_steps(self) -> str:
+        """Its settings that decide the steps, in words that follow "as many as"."""
+
+
+@runtime_checkable
+class PinsResources(Protocol):
+    def pin_resources(self, resources: Mapping[str, str]) -> None:
+        """From now on, load exactly what `resources()` named when the run was planned."""
 
 
 @runtime_checkable

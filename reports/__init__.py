@@ -36,7 +36,7 @@ keep_importable(
 
 
 def __getattr__(name: str) -> Any:
-    # Late, so that commands which only print do not wait for matplotlib and pandas.
+    # Late, so that commands which only print do not wait for what reports need.
     if name not in __all__:
         raise AttributeError(name)
     from reports import write

@@ -1,5 +1,9 @@
 import functools
+import json
 import os
+import signal
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,11 +11,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from tests.helpers import TYPES, make_tiny_model, toy_documents, write_jsonl
+from tests.helpers import ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are slower on several
-REAL_DATA = os.environ.pop("NERBENCH_DATA", None)
+REAL_DATA = os.environ.get("NERBENCH_DATA")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -20,6 +24,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NERBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("NERBENCH_DATA", raising=False)
 
 
 @pytest.fixture
@@ -62,6 +67,30 @@ def nerbench(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
+def without_workers(monkeypatch):
+    monkeypatch.setattr("benchmark.execution.run.run_in_workers", run_in_this_process)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts the command line in a process of its own."""
+    started = []
+
+    def call(*arguments):
+        command = [sys.executable, ROOT / "run_benchmark.py", *map(str, arguments)]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        # A shell's background job ignores Ctrl-C, and would hand that down.
+        heeding = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        started.append(subprocess.Popen(command, cwd=tmp_path, start_new_session=True, preexec_fn=heeding, **quiet))
+        return started[-1]
+
+    yield call
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
 def plugin(tmp_path):
     """Writes the body of a system class to a file, and returns the name to give --systems."""
 
@@ -72,3 +101,14 @@ def plugin(tmp_path):
         return f"{path}:{name}"
 
     return write
+
+
+@pytest.fixture
+def listed(nerbench):
+    """What `nerbench runs` says of a folder: these fields of each run, in its order."""
+
+    def call(*fields, folder="results"):
+        runs = json.loads(nerbench("runs", folder, "--json").out)
+        return [tuple(run[name] for name in fields) if len(fields) > 1 else run[fields[0]] for run in runs]
+
+    return call

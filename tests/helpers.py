@@ -10,12 +10,14 @@ from benchmark import Document, EntityType, Task, score_spans
 from benchmark.options import option_fields
 from benchmark.registry import find_system
 
+ROOT = Path(__file__).parents[1]
 NAMES = {
     "PER": ["Ada", "Bo Lind", "Carla", "Dag Moe", "Eva"],
     "LOC": ["Oslo", "New Harbour", "Bergen", "Rome", "Lake Tay"],
 }
 FILLERS = ["we", "saw", "then", "left", "for", "with", "near", "today", "and", "met"]
 TYPES = (EntityType("LOC", "Where ?"), EntityType("PER", "Who ?"))
+SILENT = "def predict(self, documents):\n    return [[] for _ in documents]\n"
 TINY_TRAINING = {"lr": 4e-3, "batch_size": 16, "epochs": 25, "warmup": 0.1, "patience": 25, "min_steps": 0}
 
 
@@ -142,3 +144,21 @@ def make_tiny_model(architecture, folder):
     heads.get(architecture, transformers.AutoModel).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def run_in_this_process(queue, placements, device):
+    """Stands in for the workers, so that a test's patches reach the run."""
+    while queue.waiting:
+        queue.show(attempt := queue.take())
+        queue.settle(attempt, attempt.carry_out(placements[0], queue.progress.advanced))
+
+
+def verdict(folder="results"):
+    """All that the report says before its tables."""
+    return Path(folder, "report.md").read_text().partition("\n## ")[0]
+
+
+def modified(folder):
+    return {
+        path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"
+    }

@@ -68,6 +68,14 @@ def load_corpus(
     return Corpus(source.name, _with_unique_ids(splits), entity_types, source.note)
 
 
+def source_name(name: str | Path) -> str:
+    """A name for this source that finds it again from any folder."""
+    if str(name).lower() in NAMED:
+        return str(name).lower()
+    path = Path(name).expanduser()
+    return str(path.resolve() if path.exists() else name)
+
+
 def _combined(dataset: str | Path | None, roles: Mapping[str, str], reading: Reading) -> _Source:
     if not roles:
         return _read(str(dataset or "sample"), reading)

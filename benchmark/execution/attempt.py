@@ -1,6 +1,9 @@
-"""One run that is still to do, and the attempt at it: in this process, a worker or a Slurm task."""
+"""An attempt at one run, from claiming it to storing it or its failure."""
 
 import logging
+import os
+import shutil
+import sys
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,58 +12,90 @@ from typing import Literal
 from filelock import Timeout
 
 from benchmark.errors import ContractError, InputError
-from benchmark.execution import machine
-from benchmark.execution.fitting import Show, carry_out
-from benchmark.planning.plan import Run
+from benchmark.execution.environment import Environment, Placement
+from benchmark.execution.fitting import Fitter
+from benchmark.execution.monitor import Show
+from benchmark.files import write_whole
+from benchmark.planning.rerun import config_file
+from benchmark.planning.run import Run
 from benchmark.registry import describe_failure
-from benchmark.store.folder import Store, load_run
+from benchmark.store.folder import Store, stamp
+from benchmark.store.models import save_model
+from benchmark.system import Saves
 
 log = logging.getLogger("nerbench")
 
 
 @dataclass(frozen=True)
-class Ending:
-    status: Literal["finished", "skipped", "failed", "busy"]
+class Status:
+    state: Literal["finished", "skipped", "failed", "busy"]
     folder: Path = Path()  # of a finished or skipped run
     message: str = ""  # of a failed one
 
 
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, eq=False)
+class Attempt:
     run: Run
-    store: Store
-    replaces: int | None  # the stamp of the stored run that --force is to redo
+    store: Store  # by its full path, since a plugin may change the working folder
     keep_model: bool
     checkpoint_seconds: float
+    replaces: Path | None = None  # the folder of the stored run that is to be redone
+    replaced_stamp: int | None = None
     waits: bool = False  # for another command that is doing this run
 
-    def attempt(self, device: str, show: Show) -> Ending:
-        setup, store = self.run.setup, self.store
-        claim = store.claim(setup)
+    def carry_out(self, placement: Placement, show: Show, output: Path | None = None) -> Status:
+        """Call it in a process that does nothing else. `output` is the file that this process prints to."""
+        record, claim = self.run.record, self.store.claim(self.run.record.identity.key)
         try:
             try:
                 claim.acquire(blocking=self.waits)
             except Timeout:
-                return Ending("busy")
-            if store.stamp(setup) not in (None, self.replaces) and (folder := store.find(setup)):
-                log.info(f"{self.run.title}: another command has done it")
-                return Ending("skipped", folder)
-            folder = carry_out(self.run, device, store, show, self.keep_model, self.checkpoint_seconds)
-            store.remove_checkpoints(setup)
-            log.info(f"{self.run.title}: micro-F1 {100 * load_run(folder).scores.micro.f1:.2f}")
-            return Ending("finished", folder)
+                return Status("busy")
+            done = self.store.find(record, also=self.replaces)
+            if done and (done.folder != self.replaces or stamp(done.folder) != self.replaced_stamp):
+                log.info(f"{record.title}: another command has done it")
+                return Status("skipped", done.folder)
+            self.store.note_start(record)
+            return Status("finished", self._train_and_store(placement, show, output))
         except (Exception, SystemExit) as error:
             is_worded = isinstance(error, ContractError | InputError)
             reason = str(error) if is_worded else describe_failure(error, self.run.config.plugin.system)
-            return self.failed(reason, traceback.format_exc())
+            return self.failed(reason, printed_to(output) + traceback.format_exc())
         finally:
             claim.release()
-            machine.release_memory()
 
-    def failed(self, reason: str, details: str) -> Ending:
+    def failed(self, reason: str, details: str) -> Status:
         message = f"{self.run.title} failed: {reason}"
         try:
-            log.error(f"{message} (details in {self.store.save_failure(self.run.setup, details)})")
+            log.error(f"{message} (details in {self.store.note_failure(self.run.record, reason, details)})")
         except OSError:  # a full disk may be why it failed
             log.error(message)
-        return Ending("failed", message=message)
+        return Status("failed", message=message)
+
+    def _train_and_store(self, placement: Placement, show: Show, output: Path | None) -> Path:
+        run, plugin, checkpoints = self.run, self.run.config.plugin, self.store.checkpoint_folder(self.run.record)
+        if plugin.folder:
+            os.chdir(plugin.folder)
+        environment = Environment(plugin.system.backend, placement)
+        environment.take_over_process()
+        finished, system = Fitter(run, environment, show, checkpoints, self.checkpoint_seconds).fit_and_predict()
+        # A run that is redone keeps a model if the one that it replaces did.
+        keeps_model = self.keep_model or bool(self.replaces and (self.replaces / "model").is_dir())
+
+        def add_files(folder: Path) -> None:
+            write_whole(folder / "config.toml", config_file(run.rerun))
+            if keeps_model and run.can_work and isinstance(system, Saves):
+                save_model(system, plugin, run.record.corpus.types, folder / "model")
+            if printed := printed_to(output):
+                write_whole(folder / "output.log", printed)
+
+        folder = self.store.save(finished, self.replaces, add_files)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        printed = f"; what it printed is in {folder / 'output.log'}" if (folder / "output.log").exists() else ""
+        log.info(f"{run.title}: micro-F1 {100 * finished.scores.micro.f1:.2f}{printed}")
+        return folder
+
+
+def printed_to(output: Path | None) -> str:
+    sys.stdout.flush()
+    return output.read_text("utf-8", errors="replace") if output else ""

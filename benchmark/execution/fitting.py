@@ -1,122 +1,103 @@
-"""One run from start to end: fit or tune, predict, store."""
+"""Fitting or tuning a run's system, and predicting its test documents."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchmark.contract import predict_checked, type_gold_spans
 from benchmark.documents import Span
-from benchmark.errors import first_line
-from benchmark.execution import machine
-from benchmark.execution.monitor import RunMonitor, predict_checked, type_gold_spans
+from benchmark.errors import InputError
+from benchmark.execution.environment import Environment, seed_everything
+from benchmark.execution.monitor import RunMonitor, Show
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
-from benchmark.planning.plan import Run
-from benchmark.store.folder import Store
-from benchmark.store.models import save_model
-from benchmark.store.predictions import NewResult
-from benchmark.store.record import Record, Trial
-from benchmark.system import Saves, System, TypesSpans
-
-Show = Callable[[str, int, int], None]  # phase, done, total
+from benchmark.planning.run import Run
+from benchmark.protocols.tuning import Trial, tune
+from benchmark.store.predictions import UnsavedRun
+from benchmark.store.record import Record, now
+from benchmark.system import PinsResources, System, TypesSpans
 
 
 @dataclass(frozen=True)
 class _Fitted:
     system: System
     monitor: RunMonitor
-    values: dict[str, Any]
+    values: dict[str, Any]  # of the tuned options
+    resources: dict[str, str]
 
-
-def carry_out(run: Run, device: str, store: Store, show: Show, keep_model: bool, checkpoint_seconds: float) -> Path:
-    fitter = _Fitter(run, device, show, checkpoint_seconds)
-    checkpoints, test = store.checkpoint_folder(run.setup), run.split.test
-    predicted: list[list[Span]] = [[] for _ in test]
-    typed_gold = None
-    with machine.watching_memory(device) as peak_memory:
-        fitted, trials = fitter.tune(checkpoints) if run.setup.identity.grid else (fitter.fit({}, checkpoints), [])
-        system, monitor = fitted.system, fitted.monitor
-        if run.can_work:
-            blind = [document.without_spans() for document in test]
-            with monitor.phase("predict"):
-                predicted = predict_checked(system, blind, run.setup.identity.types)
-            if isinstance(system, TypesSpans):
-                with monitor.phase("typing"):
-                    typed_gold = type_gold_spans(system, test, run.setup.identity.types)
-        else:
-            monitor.note("cannot work without training, so it scores 0")
-    record = Record(
-        **dict(run.setup),
-        options=options_as_json(system.options),
-        resources=system.resources(),
-        trials=trials,
-        chosen=fitted.values,
-        history=monitor.history,
-        counters={phase: dict(counts) for phase, counts in monitor.counters.items()},
-        notes=monitor.notes,
-        out_of_reach=count_out_of_reach(system, test) if run.can_work else {},
-        train_seconds=monitor.seconds["train"],
-        validation_seconds=monitor.seconds["validation"],
-        predict_seconds=monitor.seconds["predict"],
-        peak_memory=peak_memory,
-        environment=machine.describe_environment(device),
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
-    )
-    # A run that is redone keeps a model if the one that it replaces did.
-    keeps = (keep_model or store.has_model(run.setup)) and run.can_work and isinstance(system, Saves)
-    saver = partial(save_model, system, run.config.plugin, run.setup.corpus.types) if keeps else None
-    return store.save(NewResult(record, test, predicted, run.split.train, typed_gold), saver)
+    def as_trial(self) -> Trial:
+        # The monitor's clock includes the time before a checkpoint.
+        trained, started = self.monitor.seconds["train"], time.perf_counter()
+        f1 = self.monitor.score_validation(self.system).macro.f1
+        return Trial(values=self.values, validation_f1=f1, seconds=trained + time.perf_counter() - started)
 
 
 @dataclass(frozen=True)
-class _Fitter:
+class Fitter:
     run: Run
-    device: str
+    environment: Environment
     show: Show
+    checkpoints: Path
     checkpoint_seconds: float
 
-    def fit(self, values: dict[str, Any], checkpoints: Path) -> _Fitted:
-        run = self.run
-        machine.seed_everything(run.setup.identity.seed)
-        system = run.config.create(run.setup.identity.budget, values)
-        monitor = RunMonitor(run.task, run.probe, self.show)
-        task = replace(
-            run.task,
-            device=self.device,
-            checkpoint_folder=checkpoints,
-            checkpoint_seconds=self.checkpoint_seconds,
-            monitor=monitor,
-        )
+    def fit_and_predict(self) -> tuple[UnsavedRun, System]:
+        run, identity = self.run, self.run.record.identity
+        fitted, trials = tune(run.config.trials(identity.budget), self._fit) if identity.grid else (self._fit(0), [])
+        system, monitor, test = fitted.system, fitted.monitor, run.split.test
+        predicted: list[list[Span]] = [[] for _ in test]
+        typed_gold = None
         if run.can_work:
+            blind = [document.without_spans() for document in test]
+            with monitor.phase("predict"):
+                predicted = predict_checked(system, blind, identity.types)
+            if isinstance(system, TypesSpans):
+                with monitor.phase("typing"):
+                    typed_gold = type_gold_spans(system, test, identity.types)
+        else:
+            monitor.note("cannot work without training, so it scores 0")
+        results = {
+            "peak_memory": self.environment.peak_memory(),
+            "options": options_as_json(system.options),
+            "resources": fitted.resources,
+            "trials": trials,
+            "chosen": fitted.values,
+            "history": monitor.history,
+            "counters": monitor.counters,
+            "notes": monitor.notes,
+            "out_of_reach": count_out_of_reach(system, test) if run.can_work else {},
+            "train_seconds": monitor.seconds["train"],
+            "validation_seconds": monitor.seconds["validation"],
+            "predict_seconds": monitor.seconds["predict"],
+            "environment": self.environment.describe(system.options),
+            "finished": now(),
+        }
+        record = Record.model_validate(dict(run.record) | results)
+        return UnsavedRun(record, test, predicted, run.split.train, typed_gold), system
+
+    def _fit(self, trial: int) -> _Fitted:
+        run, identity = self.run, self.run.record.identity
+        values, resources = run.config.trials(identity.budget)[trial], run.resources[trial]
+        if trial:
+            self.environment.release_memory()
+        seed_everything(run.config.plugin.system.backend, identity.seed)
+        system = run.config.create(identity.budget, values)
+        _require_planned_resources(system, resources)
+        monitor = RunMonitor(run.task, run.probe, self.show)
+        folder = self.checkpoints / str(trial) if identity.grid else self.checkpoints
+        task = replace(run.task, checkpoint_folder=folder, checkpoint_seconds=self.checkpoint_seconds, monitor=monitor)
+        if run.can_work:
+            task = self.environment.on_device(task)
             with monitor.phase("train"):
                 system.fit(task)
         options = options_as_json(system.options)
-        return _Fitted(system, monitor, {name: options[name] for name in values})
+        return _Fitted(system, monitor, {name: options[name] for name in values}, resources)
 
-    def tune(self, checkpoints: Path) -> tuple[_Fitted, list[Trial]]:
-        """Fits every point of the grid and keeps the first with the best macro-F1 on validation."""
-        best: tuple[float, _Fitted] | None = None
-        trials = []
-        for number, values in enumerate(self.run.config.trials(self.run.setup.identity.budget)):
-            started = time.perf_counter()
-            try:
-                fitted = self.fit(values, checkpoints / str(number))
-            except FloatingPointError as error:  # too high a learning rate is a finding, not a fault
-                trials.append(Trial(values=values, error=first_line(error), seconds=time.perf_counter() - started))
-                continue
-            # By the monitor's clock, which goes on from a checkpoint.
-            trained, started = fitted.monitor.seconds["train"], time.perf_counter()
-            f1 = fitted.monitor.score_validation(fitted.system).macro.f1
-            trials.append(
-                Trial(values=fitted.values, validation_f1=f1, seconds=trained + time.perf_counter() - started)
-            )
-            if best is None or f1 > best[0]:
-                best = f1, fitted
-            del fitted
-            machine.release_memory()
-        if best is None:
-            raise FloatingPointError("training diverged at every point of the grid")
-        return best[1], trials
+
+def _require_planned_resources(system: System, planned: dict[str, str]) -> None:
+    """Hours may lie between a plan and its run, and the run's key names the models and files as they were then."""
+    if isinstance(system, PinsResources):
+        system.pin_resources(planned)
+    for name, revision in system.resources().items():
+        if planned.get(name) != revision:
+            raise InputError(f"its {name} has changed since the runs were planned")

@@ -1,4 +1,4 @@
-"""An experiment's jobs: which comes next, and how those before it ended."""
+"""The runs still to do: which comes next, and how those before it ended."""
 
 import logging
 from collections import deque
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchmark.execution.attempt import Ending, Job
+from benchmark.execution.attempt import Attempt, Status
 
 log = logging.getLogger("nerbench")
 
@@ -32,27 +32,24 @@ class Outcome:
 
 
 class RunQueue:
-    def __init__(self, jobs: Iterable[Job], outcome: Outcome, progress: Progress) -> None:
-        self.waiting = deque(jobs)
-        self.outcome, self.progress = outcome, progress
-        self._total, self._done = len(self.waiting), 0
+    def __init__(self, attempts: Iterable[Attempt], progress: Progress) -> None:
+        self.waiting = deque(attempts)
+        self.progress = progress
+        self.statuses: list[Status] = []
+        self._total = len(self.waiting)
 
-    def take(self) -> Job:
-        if (job := self.waiting.popleft()).waits:
-            log.info(f"{job.run.title}: waiting for the command that is doing it")
-        return job
+    def take(self) -> Attempt:
+        if (attempt := self.waiting.popleft()).waits:
+            log.info(f"{attempt.run.title}: waiting for the command that is doing it")
+        return attempt
 
-    def follow(self, job: Job) -> None:
-        """Progress is from now on that of this job."""
-        self.progress.run_started(job.run.title, self._done, self._total)
+    def show(self, attempt: Attempt) -> None:
+        """Progress is from now on that of this run."""
+        self.progress.run_started(attempt.run.title, len(self.statuses), self._total)
 
-    def settle(self, job: Job, ending: Ending) -> None:
-        if ending.status == "busy":  # by its next turn the other command has finished it, or has died
-            log.info(f"{job.run.title}: another command is doing it")
-            self.waiting.append(replace(job, waits=True))
-            return
-        self._done += 1
-        if ending.status == "failed":
-            self.outcome.failed.append(ending.message)
+    def settle(self, attempt: Attempt, status: Status) -> None:
+        if status.state == "busy":  # by its next turn the other command has finished it, or has died
+            log.info(f"{attempt.run.title}: another command is doing it")
+            self.waiting.append(replace(attempt, waits=True))
         else:
-            (self.outcome.finished if ending.status == "finished" else self.outcome.skipped).append(ending.folder)
+            self.statuses.append(status)

@@ -1,9 +1,7 @@
-"""Submitting jobs to Slurm as arrays, through submitit."""
+"""Submitting runs to Slurm as arrays, through submitit."""
 
 import logging
-import math
 import pickle
-import re
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,24 +9,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmark.backend import Backend
 from benchmark.errors import InputError
-from benchmark.execution import machine
-from benchmark.execution.attempt import Job
+from benchmark.execution.attempt import Attempt
+from benchmark.execution.environment import Placement
 from benchmark.experiment import Experiment
 from benchmark.files import slug, write_whole
+from benchmark.planning.sbatch import minutes, sbatch_options
 
 log = logging.getLogger("nerbench")
 
 _LARGEST_ARRAY = 1000  # Slurm's default limit
 _REQUEUES = 20  # after running out of time
-_DEFAULTS = {"job-name": "nerbench", "time": "12:00:00"}
-_TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
 
 
 class Slurm:
     def __init__(self, experiment: Experiment) -> None:
         options = sbatch_options(experiment)
-        limit = minutes(options.pop("time"))  # submitit reckons with it, to tell a time-out from pre-emption
+        limit = minutes(options.pop("time"))  # submitit needs it, to tell a time-out from pre-emption
         try:
             import submitit
         except ImportError as error:
@@ -45,12 +43,12 @@ class Slurm:
             additional_parameters=options,
         )
 
-    def submit(self, jobs: Sequence[Job]) -> list[str]:
+    def submit(self, attempts: Sequence[Attempt]) -> list[str]:
         from submitit.core.utils import FailedJobError
 
         ids: list[str] = []
         try:
-            tasks = self._tasks(jobs)
+            tasks = self._tasks(attempts)
             for at in range(0, len(tasks), _LARGEST_ARRAY):
                 ids += [task.job_id for task in self._executor.submit_array(tasks[at : at + _LARGEST_ARRAY])]
         except FailedJobError as error:
@@ -59,44 +57,17 @@ class Slurm:
             raise InputError(f"{self._folder}: cannot write the jobs there: {error.strerror}") from error
         return ids
 
-    def _tasks(self, jobs: Sequence[Job]) -> list["_Task"]:
-        """A system's jobs share one file, as they share most of their documents."""
-        plans: dict[Path, list[Job]] = defaultdict(list)
+    def _tasks(self, attempts: Sequence[Attempt]) -> list["_Task"]:
+        """A system's runs share one file, as they share most of their documents."""
+        plans: dict[Path, list[Attempt]] = defaultdict(list)
         submission, tasks = uuid.uuid4().hex[:12], []
-        for job in jobs:
-            path = self._folder / f"plan-{submission}-{slug(job.run.setup.identity.system)}.pkl"
+        for attempt in attempts:
+            path = self._folder / f"plan-{submission}-{slug(attempt.run.record.identity.system)}.pkl"
             tasks.append(_Task(path, len(plans[path]), self._device))
-            plans[path].append(job)
+            plans[path].append(attempt)
         for path, plan in plans.items():
             write_whole(path, pickle.dumps(plan))
         return tasks
-
-
-def check_sbatch(experiment: Experiment) -> None:
-    if experiment.sbatch and not experiment.slurm:
-        raise InputError("--sbatch is for Slurm; add --slurm")
-    minutes(sbatch_options(experiment)["time"])
-
-
-def sbatch_options(experiment: Experiment) -> dict[str, Any]:
-    given = {name.lower().lstrip("-").replace("_", "-"): str(value) for name, value in experiment.sbatch.items()}
-    for name, value in given.items():
-        if not re.fullmatch(r"[a-z-]+", name) or not value.isprintable():
-            raise InputError(f"--sbatch: {f'{name}={value}'!r} is no option of sbatch")
-    asks_for_gpus = any(name.startswith(("gpus", "gres")) for name in given)
-    gpus = {} if asks_for_gpus or experiment.device.lower() == "cpu" else {"gpus-per-node": "1"}
-    cores = {} if "cpus-per-gpu" in given else {"cpus-per-task": "4"}
-    return _DEFAULTS | cores | gpus | {name: value.lower() == "true" or value for name, value in given.items()}
-
-
-def minutes(time: str) -> int:
-    """Reads a time limit in any of Slurm's notations."""
-    if not (match := _TIME.fullmatch(str(time))):
-        raise InputError(f"--sbatch time={time}: give minutes, HH:MM:SS or DAYS-HH")
-    days, *parts = match.groups()
-    units = (3600, 60, 1) if days or parts[2] else (60, 1, 0)
-    seconds = int(days or 0) * 86400 + sum(int(part or 0) * unit for part, unit in zip(parts, units, strict=True))
-    return math.ceil(seconds / 60)
 
 
 @dataclass(frozen=True)
@@ -108,12 +79,13 @@ class _Task:
     def __call__(self) -> None:
         log.setLevel(logging.INFO)
         log.handlers = [logging.StreamHandler()]
-        job: Job = pickle.loads(self.plan.read_bytes())[self.index]
-        log.info(job.run.title)
-        ending = job.attempt(machine.choose_device(self.device), lambda phase, done, total: None)
-        if ending.status == "busy":  # waiting for it would keep a GPU idle
+        attempt: Attempt = pickle.loads(self.plan.read_bytes())[self.index]
+        log.info(attempt.run.title)
+        threads = (attempt.run.config.plugin.system.backend or Backend()).count_threads()
+        status = attempt.carry_out(Placement(self.device, threads), lambda phase, done, total: None)
+        if status.state == "busy":  # waiting for it would keep a GPU idle
             log.info("Another command is doing this run.")
-        elif ending.status == "failed":
+        elif status.state == "failed":
             raise SystemExit(1)
 
     def checkpoint(self) -> Any:

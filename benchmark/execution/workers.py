@@ -1,120 +1,204 @@
-"""Running jobs side by side in worker processes, any of which may die."""
+"""Handing runs to worker processes, so that nothing a system does can reach the command or another run."""
 
+import atexit
 import logging
-import multiprocessing
 import os
 import pickle
+import queue
 import signal
+import subprocess
+import sys
+import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from benchmark.errors import InputError
-from benchmark.execution import machine
-from benchmark.execution.attempt import Ending, Job
+from benchmark.backend import Backend
+from benchmark.execution.attempt import Attempt, Status, printed_to
+from benchmark.execution.environment import Placement
+from benchmark.execution.monitor import Show
 from benchmark.execution.queue import RunQueue
+from benchmark.execution.worker_process import Request, kill_tree
 
 log = logging.getLogger("nerbench")
 
+# Not multiprocessing, which would import the user's script again. The command alone decides what Ctrl-C ends.
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    "from benchmark.execution.worker_process import serve; serve()"
+)
 
-def run_in_workers(queue: RunQueue, shares: Sequence[machine.Share]) -> None:
-    workers = [_Worker(share) for share in shares]
-    idle = workers[::-1]
-    busy: dict[_Worker, Job] = {}  # the first has been going longest, and its progress is shown
+_CAN_FORK = sys.platform == "linux"  # macOS's own libraries do not survive a fork
+
+Inbox = queue.SimpleQueue[tuple["_Worker", tuple[Any, ...]]]
+
+
+def run_in_workers(runs: RunQueue, placements: Sequence[Placement], device: str) -> None:
+    """Each placement does one run at a time."""
+    free, inbox = list(placements), Inbox()
+    busy: dict[_Worker, _Assignment] = {}  # the first has been going longest, and its progress is shown
+    idle: list[_Worker] = []
     shown = None
-    try:
-        while busy or queue.waiting:
-            while idle and queue.waiting:
-                worker = idle.pop()
-                busy[worker] = queue.take()
-                worker.give(busy[worker])
-            if (longest := next(iter(busy.values()))) is not shown:
-                queue.follow(shown := longest)
-            ready = wait([worker.pipe for worker in busy])
-            for worker in [worker for worker in busy if worker.pipe in ready]:
-                match worker.receive(busy[worker]):
-                    case Ending() as ending:
-                        queue.settle(busy.pop(worker), ending)
-                        idle.append(worker)
-                    case ("log", int(level), str(text)):
-                        log.log(level, text)
-                    case ("progress", str(phase), int(done), int(total)) if busy[worker] is shown:
-                        queue.progress.advanced(phase, done, total)
-    finally:
-        for worker in workers:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        try:
+            while busy or runs.waiting:
+                while free and runs.waiting:
+                    placement = free.pop(0)
+                    assignment = _Assignment(runs.take(), placement, Path(scratch, f"{placement.worker}.log"))
+                    worker = _take_worker(idle, _modules_to_load(assignment.attempt, device))
+                    busy[worker] = assignment
+                    worker.give(partial(assignment.attempt.carry_out, placement), assignment.output, inbox)
+                if (longest := next(iter(busy.values()))) is not shown:
+                    runs.show((shown := longest).attempt)
+                worker, message = _next_message(inbox)
+                if worker in busy and (status := _handle(message, busy[worker], runs, busy[worker] is shown)):
+                    assignment = busy.pop(worker)
+                    free.append(assignment.placement)
+                    idle.append(worker)
+                    runs.settle(assignment.attempt, status)
+        finally:
+            for worker in busy:
+                worker.stop()
+            _keep_for_later(idle)
+
+
+def crash_of(function: Callable[[], object]) -> str:
+    """Calls it in a worker, and says how that ended its process. Empty if it returned or raised."""
+    worker, inbox = _take_worker([], () if _CAN_FORK else None), Inbox()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        try:
+            worker.give(partial(_ignoring_errors, function), Path(scratch, "output.log"), inbox)
+            while (message := _next_message(inbox)[1])[0] == "log":
+                pass
+        except BaseException:
             worker.stop()
+            raise
+    _keep_for_later([worker])
+    return f"its process ended with status {message[1]}{_meaning(message[1])}" if message[0] == "died" else ""
+
+
+def _ignoring_errors(function: Callable[[], object], show: Show, output: Path) -> None:
+    with suppress(Exception):
+        function()
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    attempt: Attempt
+    placement: Placement
+    output: Path  # takes what the run prints
+
+
+def _modules_to_load(attempt: Attempt, device: str) -> tuple[str, ...] | None:
+    """What a worker loads once, before it forks a process for each run. None if each must start afresh."""
+    backend = attempt.run.config.plugin.system.backend or Backend()
+    may_use_gpu = device != "cpu" and type(backend) is not Backend
+    return backend.imports if _CAN_FORK and not may_use_gpu else None  # CUDA does not survive a fork
+
+
+def _next_message(inbox: Inbox) -> tuple["_Worker", tuple[Any, ...]]:
+    while True:
+        with suppress(queue.Empty):
+            return inbox.get(timeout=0.5)  # on Windows, Ctrl-C does not end a wait without a limit
+
+
+def _handle(message: tuple[Any, ...], assignment: _Assignment, runs: RunQueue, is_shown: bool) -> Status | None:
+    """Gives the run's status if this message ends it."""
+    match message:
+        case ("done", Status() as status):
+            return status
+        case ("log", level, text):
+            log.log(level, text)
+        case ("progress", phase, done, total) if is_shown:
+            runs.progress.advanced(phase, done, total)
+        case ("interrupted",):
+            raise KeyboardInterrupt
+        case ("refused", reason):
+            return assignment.attempt.failed(reason, f"{reason}\n")
+        case ("died", code):
+            reason = f"its worker died with status {code}{_meaning(code)}"
+            return assignment.attempt.failed(reason, f"{printed_to(assignment.output)}{reason}\n")
+    return None
+
+
+def _meaning(code: int) -> str:
+    if code == -9:
+        return "; if it ran out of memory, lower --jobs, or set the system to use less"
+    if -code in signal.valid_signals():
+        return f" ({signal.strsignal(-code)})"
+    return ""
 
 
 class _Worker:
-    """Its process starts with its first job, and again after a death."""
+    def __init__(self, modules: tuple[str, ...] | None) -> None:
+        self.modules, self.owner = modules, os.getpid()
+        self._inbox = Inbox()
+        command = [sys.executable, "-c", _START, *_search_path()]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        threading.Thread(target=self._listen, daemon=True).start()
 
-    pipe: Connection
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
-    def __init__(self, share: machine.Share) -> None:
-        self._share = share
-        self._process: multiprocessing.process.BaseProcess | None = None
-
-    def give(self, job: Job) -> None:
-        if not (self._process and self._process.is_alive()):
-            context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-            self.pipe, far_end = context.Pipe()
-            self._process = context.Process(target=_serve, args=(far_end, self._share))
-            self._process.start()
-            far_end.close()
-        with suppress(ConnectionError):  # `receive` will find that it has died
-            self.pipe.send(job)
-
-    def receive(self, job: Job) -> object:
+    def give(self, work: Callable[[Show, Path], object], output: Path, inbox: Inbox) -> None:
+        self._inbox = inbox
+        output.write_bytes(b"")
+        request = Request(pickle.dumps(work), output, self.modules, Path.cwd(), _search_path(), dict(os.environ))
+        assert self._process.stdin
         try:
-            message = self.pipe.recv()
-        except (EOFError, OSError):
-            assert self._process
-            self._process.join(timeout=10)  # one that is on its way out has a status of its own
-            code = self.stop()
-            hint = "; if it ran out of memory, lower --jobs or the option pass_tokens" * (code == -9)
-            return job.failed(f"its worker died with status {code}{hint}", f"The worker's exit status was {code}.\n")
-        return job.failed(str(message), f"{message}\n") if isinstance(message, InputError) else message
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+        except OSError:
+            inbox.put((self, ("died", self._process.wait())))
 
-    def stop(self) -> int | None:
-        """Gives its exit status. Nothing that it writes is harmed by a kill."""
-        if not (process := self._process):
-            return None
-        self._process = None
-        process.kill()
-        process.join()
-        self.pipe.close()
-        return process.exitcode
+    def stop(self) -> None:
+        """Nothing that a run writes is harmed by a kill."""
+        if self.is_alive:
+            kill_tree(self._process.pid)
+        self._process.wait()
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
 
-
-class _Forwarding(logging.Handler):
-    def __init__(self, pipe: Connection) -> None:
-        super().__init__()
-        self.pipe = pipe
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.pipe.send(("log", record.levelno, record.getMessage()))
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as messages, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                if message := pickle.load(messages):
+                    self._inbox.put((self, message))
+        self._inbox.put((self, ("died", self._process.wait())))
 
 
-def _serve(pipe: Connection, share: machine.Share) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command decides what Ctrl-C ends
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    log.handlers, log.propagate = [_Forwarding(pipe)], False
-    log.setLevel(logging.INFO)
-    with suppress(EOFError, ConnectionError):
-        while pickled := pipe.recv_bytes():
-            try:
-                job = pickle.loads(pickled)
-            except InputError as error:  # its plugin has changed since the plan was made
-                pipe.send(error)
-                continue
-            machine.use_threads(share.threads)
-            pipe.send(job.attempt(share.device, lambda *progress: pipe.send(("progress", *progress))))
+def _search_path() -> list[str]:
+    return [str(Path(folder).resolve()) for folder in sys.path]
 
 
-def _exit_with_parent() -> None:
-    """A worker that outlived `kill -9` of its command would hold its GPU and its run."""
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+# Starting a worker takes seconds with torch, so one of each kind waits for the program's next experiment.
+_spare: dict[tuple[str, ...] | None, _Worker] = {}
+
+
+def _take_worker(idle: list[_Worker], modules: tuple[str, ...] | None) -> _Worker:
+    for worker in idle:
+        if worker.modules == modules and worker.is_alive:
+            idle.remove(worker)
+            return worker
+    spare = _spare.pop(modules, None)
+    return spare if spare and spare.owner == os.getpid() and spare.is_alive else _Worker(modules)
+
+
+def _keep_for_later(idle: Sequence[_Worker]) -> None:
+    for worker in idle:
+        if not worker.is_alive or _spare.setdefault(worker.modules, worker) is not worker:
+            worker.stop()
+
+
+@atexit.register
+def _stop_spare_workers() -> None:
+    for worker in _spare.values():
+        if worker.owner == os.getpid():
+            worker.stop()

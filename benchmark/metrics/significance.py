@@ -8,17 +8,20 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.metrics.spans import macro_rates, micro_rates
+from benchmark.metrics.spans import Outcomes, macro_rates, micro_rates
 
 LEVEL = 0.05
 METRICS = ("micro", "macro")
 
-# One system's counts (documents × types × 3) by fold, then by seed.
-Counts = Mapping[int, Mapping[int, NDArray[np.int64]]]
+_WEIGHTS_AT_ONCE = 2_000_000
+
+# One system's outcomes by fold, then by seed.
+Counts = Mapping[int, Mapping[int, Outcomes]]
 
 
 @dataclass(frozen=True)
@@ -76,20 +79,36 @@ class _Resampled:
 
 
 def _resample_fold(
-    systems: Sequence[Mapping[int, NDArray[np.int64]]], random: np.random.Generator, resamples: int
+    systems: Sequence[Mapping[int, Outcomes]], random: np.random.Generator, resamples: int
 ) -> _Resampled:
     seeds = [tuple(sorted(system)) for system in systems]
-    counts = np.stack([system[seed] for system in systems for seed in sorted(system)], axis=1).astype(np.float64)
-    documents = len(counts)
-    totals = [counts.sum(axis=0, keepdims=True)]
-    at_once = max(2_000_000 // documents, 1)
+    runs = [system[seed] for system in systems for seed in sorted(system)]
+    documents, counts = runs[0].documents, [_sparse_counts(run) for run in runs]
+    parts = [_f1(counts, np.ones((documents, 1), dtype=np.float32))]
+    at_once = max(_WEIGHTS_AT_ONCE // documents, 1)
     for done in range(0, resamples, at_once):
         draws = random.integers(documents, size=(min(at_once, resamples - done), documents))
         weights = np.stack([np.bincount(draw, minlength=documents) for draw in draws])
-        totals.append(np.tensordot(weights, counts, axes=1))
-    summed = np.concatenate(totals)
-    f1 = np.stack([micro_rates(summed)[..., 2], macro_rates(summed)[..., 2]])
+        parts.append(_f1(counts, np.ascontiguousarray(weights.T, dtype=np.float32)))
+    f1 = np.concatenate(parts, axis=1)
     return _Resampled(documents, seeds, np.split(f1, np.cumsum([len(of) for of in seeds])[:-1], axis=2))
+
+
+def _sparse_counts(run: Outcomes) -> Any:
+    """(types × 3) × documents. Single precision is exact for counts below 16 million."""
+    from scipy.sparse import csc_array
+
+    ones = np.ones(len(run.rows), dtype=np.float32)
+    return csc_array((ones, (run.columns, run.rows)), shape=(3 * len(run.types), run.documents))
+
+
+def _f1(counts: Sequence[Any], weights: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Metrics × samples × runs. `weights` is documents × samples, and says how often a sample holds a document."""
+    f1 = np.empty((len(METRICS), weights.shape[1], len(counts)))
+    for number, run in enumerate(counts):
+        totals = (run @ weights).T.reshape(weights.shape[1], run.shape[0] // 3, 3).astype(np.float64)
+        f1[:, :, number] = micro_rates(totals)[:, 2], macro_rates(totals)[:, 2]
+    return f1
 
 
 class _Fold:
@@ -146,7 +165,7 @@ def holm_corrected(p_values: Sequence[float]) -> list[float]:
 
 
 def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float]:
-    from scipy import stats
+    from scipy.special import stdtr, stdtrit  # Student's t; scipy.stats takes a second to import
 
     values, variances, noise = zip(*(fold.contrast(signs) for fold in folds), strict=True)
     value, error = sum(values) / len(folds), math.sqrt(sum(variances)) / len(folds)
@@ -157,6 +176,6 @@ def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tu
         return Estimate(value, value, value), least_p if abs(value) > 1e-12 else 1.0
     spread = sum(variance**2 / degrees for variance, degrees in sources)
     degrees = sum(variance for variance, _ in sources) ** 2 / spread if spread else 1
-    margin = float(stats.t.isf(LEVEL / 2, degrees)) * error
-    p_value = max(2 * float(stats.t.sf(abs(value) / error, degrees)), least_p)
+    margin = float(stdtrit(degrees, 1 - LEVEL / 2)) * error
+    p_value = max(2 * float(stdtr(degrees, -abs(value) / error)), least_p)
     return Estimate(value, max(value - margin, lowest), min(value + margin, 1)), p_value

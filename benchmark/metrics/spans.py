@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,15 +39,30 @@ def untyped(spans: Iterable[Span]) -> list[Span]:
     return [Span(span.start, span.end, UNTYPED, span.score) for span in spans]
 
 
-def count_matches(
-    gold: Sequence[Iterable[Span]], predicted: Sequence[Iterable[Span]], types: Sequence[str]
-) -> NDArray[np.int64]:
-    """True positives, false positives and false negatives, as documents × types × 3."""
-    column = {name: index for index, name in enumerate(types)}
-    counts = np.zeros((len(gold), len(types), 3), dtype=np.int64)
-    for row, name, outcome in _outcomes(gold, predicted):
-        counts[row, column[name], outcome] += 1
-    return counts
+@dataclass(frozen=True)
+class Outcomes:
+    """An entry for each true positive, false positive and false negative. Its size follows the mentions alone."""
+
+    documents: int
+    types: list[str]
+    rows: NDArray[np.int32]  # each entry's document
+    columns: NDArray[np.int32]  # three times the number of its type, plus 0, 1 or 2 for those three outcomes
+
+    def as_json(self) -> list[Any]:
+        return [self.documents, self.types, self.rows.tolist(), self.columns.tolist()]
+
+    @classmethod
+    def from_json(cls, values: Sequence[Any]) -> "Outcomes":
+        documents, types, rows, columns = values
+        return cls(documents, types, np.array(rows, dtype=np.int32), np.array(columns, dtype=np.int32))
+
+
+def list_outcomes(gold: Sequence[Iterable[Span]], predicted: Sequence[Iterable[Span]]) -> Outcomes:
+    found = list(_outcomes(gold, predicted))
+    types = sorted({name for _, name, _ in found})
+    first_column = {name: 3 * number for number, name in enumerate(types)}
+    columns = [first_column[name] + outcome for _, name, outcome in found]
+    return Outcomes.from_json([len(gold), types, [row for row, _, _ in found], columns])
 
 
 def rates(counts: NDArray[np.number]) -> NDArray[np.float64]:

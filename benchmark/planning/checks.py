@@ -1,12 +1,11 @@
-"""What can be known before any training: settings that cannot work, and the size of the job."""
+"""What can be known to be wrong before any training."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
 from benchmark.errors import InputError
-from benchmark.planning.plan import Run
-from benchmark.store.folder import Store
+from benchmark.planning.run import Run
 from benchmark.system import Saves
 
 log = logging.getLogger("nerbench")
@@ -14,30 +13,27 @@ log = logging.getLogger("nerbench")
 
 def check_systems(runs: Sequence[Run]) -> None:
     checked = set()
-    for run in runs:
-        budget, plugin = run.setup.identity.budget, run.config.plugin
-        for trial in run.config.trials(budget) if run.can_work else ():
-            system = run.config.create(budget, trial)
-            if (key := (plugin.name, repr(system.options))) not in checked:
-                checked.add(key)
-                try:
-                    system.check(run.setup.corpus.types)
-                except InputError as error:
-                    raise InputError(f"{plugin.label}: {error}") from error
+    for run in {(id(run.config), run.record.identity.budget): run for run in runs if run.can_work}.values():
+        budget, plugin = run.record.identity.budget, run.config.plugin
+        with plugin.contained():
+            for trial in run.config.trials(budget):
+                system = run.config.create(budget, trial)
+                if (key := (plugin.name, repr(system.options))) not in checked:
+                    checked.add(key)
+                    try:
+                        system.check(run.record.corpus.types)
+                    except InputError as error:
+                        raise InputError(f"{plugin.label}: {error}") from error
 
 
 def warn_of_leaks(runs: Sequence[Run]) -> None:
     shared: dict[int, int] = defaultdict(int)
-    for setup in (run.setup for run in runs):
-        shared[setup.identity.fold] = max(shared[setup.identity.fold], setup.duplicates)
+    for record in (run.record for run in runs):
+        shared[record.identity.fold] = max(shared[record.identity.fold], record.duplicates)
     if total := sum(shared.values()):
         log.warning(f"{total} test texts have a duplicate in training or validation, which flatters memorising")
 
 
-def warn_of_missing_models(runs: Sequence[Run], store: Store, force: bool) -> None:
-    unable = {run.setup.identity.system for run in runs if not issubclass(run.config.plugin.system, Saves)}
-    if unable:
+def warn_of_unsaveable_models(runs: Sequence[Run]) -> None:
+    if unable := {run.config.plugin.label for run in runs if not issubclass(run.config.plugin.system, Saves)}:
         log.warning(f"no model can be kept of {', '.join(sorted(unable))}, for lack of save and load")
-    able = [run.setup for run in runs if run.can_work and run.setup.identity.system not in unable]
-    if not force and (bare := sum(bool(store.find(setup)) and not store.has_model(setup) for setup in able)):
-        log.warning(f"{bare} stored runs kept no model; add --force to train them again")

@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Any
 
 from benchmark.errors import InputError, unknown
 from benchmark.experiment import EVERY_SYSTEM, Experiment
-from benchmark.options import option_defaults, option_fields, options_as_json
-from benchmark.registry import Plugin, find_system
-from benchmark.system import AnswersQuestions, System
+from benchmark.options import option_defaults, option_fields, options_as_json, options_in_key, options_marked
+from benchmark.protocols.forgetting import replay_options
+from benchmark.protocols.tuning import grid_points
+from benchmark.registry import STEP_REFERENCE, Plugin, find_system
+from benchmark.system import System
 
 log = logging.getLogger("nerbench")
-
-STEP_REFERENCE = "msqa"  # under a budget, its steps are everyone's
-_BUDGET_EPOCHS = 10
 
 
 @dataclass(frozen=True)
@@ -24,41 +22,55 @@ class SystemConfig:
     recipe: str
     values: Mapping[str, Any]
     grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    _described: dict[str, dict[str, Any]] = field(default_factory=dict, init=False, compare=False)
+    _resources: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
 
     def trials(self, budget: int | None) -> list[dict[str, Any]]:
         """Every point of the grid; one empty point if there is no grid, or nothing to train on."""
-        # Sorted, since trials and their checkpoints are numbered, and a run's key ignores the order of the flags.
-        grid = {name: self.grid[name] for name in sorted(self.grid) if budget != 0 and name not in self.idle(budget)}
-        return [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
+        ignored = self.ignored_options(budget)
+        return grid_points({name: values for name, values in self.grid.items() if budget != 0 and name not in ignored})
 
-    def idle(self, budget: int | None) -> tuple[str, ...]:
-        """The options that decide nothing at this budget."""
+    def ignored_options(self, budget: int | None) -> tuple[str, ...]:
+        """Those that a budget's step limit overrides."""
         return self.plugin.system.length_options if budget else ()
 
     def create(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> System:
         return self.plugin.create({**self.values, **(trial or {})}, self.recipe, budget)
 
-    def changed_options(self, budget: int | None) -> list[str]:
+    def changed_options(self, budget: int | None) -> dict[str, Any]:
+        """Those that the user set away from the recipe, and that can change the result."""
         options = self.create(budget, self.trials(None)[0]).options
         recipe = option_defaults(self.plugin.system, self.recipe, budget)
-        given = self.values.keys() - self.idle(budget)
-        return [name for name in recipe if name in given and getattr(options, name) != recipe[name]]
+        given = self.values.keys() - {*self.ignored_options(budget), *options_marked(self.plugin.system, "runtime")}
+        values = options_as_json(options)
+        return {name: values[name] for name in recipe if name in given and getattr(options, name) != recipe[name]}
+
+    def resources(self, budget: int | None) -> list[dict[str, str]]:
+        """For each trial, its models and files by revision or content."""
+        found = []
+        for trial in self.trials(budget):
+            system = self.create(budget, trial)
+            # Remembered, since asking may mean a request to the Hub, or hashing gigabytes.
+            if (key := repr(system.options)) not in self._resources:
+                self._resources[key] = system.resources()
+            found.append(self._resources[key])
+        return found
 
     def identify(self, budget: int | None) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        """The fixed options and the grid, with models and files named by content."""
-        trials = self.trials(budget)
-        described = [self._describe(self.create(budget, trial)) for trial in trials]
+        """The fixed options and the grid, as they stand in a run's key."""
+        trials, resources = self.trials(budget), self.resources(budget)
+        options = [self.create(budget, trial).options for trial in trials]
+        described = [options_as_json(own) | named for own, named in zip(options, resources, strict=True)]
         varying = [name for name in described[0] if any(other[name] != described[0][name] for other in described)]
         tuned = [*trials[0], *varying]
-        fixed = {name: value for name, value in described[0].items() if name not in (*tuned, *self.idle(budget))}
-        return fixed, {name: list(dict.fromkeys(options[name] for options in described)) for name in tuned}
-
-    def _describe(self, system: System) -> dict[str, Any]:
-        # Asking for resources may mean a request to the Hub, or hashing gigabytes.
-        if (key := repr(system.options)) not in self._described:
-            self._described[key] = options_as_json(system.options) | system.resources()
-        return self._described[key]
+        left_out = {*tuned, *self.ignored_options(budget)}
+        fixed = options_in_key(options[0])
+        absent = option_fields(self.plugin.system).keys() - fixed.keys()  # at their neutral values
+        unnamed = {*absent, *options_marked(self.plugin.system, "runtime")}
+        fixed |= {name: value for name, value in resources[0].items() if name not in unnamed}
+        return (
+            {name: value for name, value in fixed.items() if name not in left_out},
+            {name: list(dict.fromkeys(trial[name] for trial in described)) for name in tuned},
+        )
 
 
 def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]:
@@ -68,26 +80,20 @@ def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]
         given = config.grid.keys() | config.values.keys()
         if config.plugin.label == STEP_REFERENCE:
             given -= _values_for(experiment, STEP_REFERENCE).keys()
-        if idle := sorted(given & set(config.idle(any(experiment.budgets)))):
-            log.warning(f"{config.plugin.label}: under a budget the steps are fixed, whatever {', '.join(idle)} is")
-        for trial in config.trials(None):
-            config.create(None, trial)
-    if not experiment.forgetting:
-        return configs
-    for config in configs:
-        if not issubclass(config.plugin.system, AnswersQuestions):
-            raise InputError(f"{config.plugin.label} cannot answer SQuAD's questions, so it has none to forget")
-    without_replay = [replace(c, values={**c.values, "replay": 0}) for c in configs if c.values.get("replay")]
-    return without_replay + configs
+        if ignored := sorted(given & set(config.ignored_options(any(experiment.budgets)))):
+            log.warning(f"{config.plugin.label}: under a budget the steps are fixed, whatever {', '.join(ignored)} is")
+        with config.plugin.contained():
+            for trial in config.trials(None):
+                config.create(None, trial)
+    return configs
 
 
 def step_reference(experiment: Experiment, recipe: str) -> SystemConfig:
-    """Epochs given to every system are meant for the full data, so they do not reach it."""
+    """The system that sets a budget's steps. A length of training given to all systems is meant for the full data."""
     lengths = find_system(STEP_REFERENCE).system.length_options
     shared = {name: value for name, value in experiment.set.get(EVERY_SYSTEM, {}).items() if name not in lengths}
     narrowed = experiment.model_copy(update={"tune": {}, "set": experiment.set | {EVERY_SYSTEM: shared}})
-    reference = _config_named(STEP_REFERENCE, narrowed, recipe)
-    return replace(reference, values={"epochs": _BUDGET_EPOCHS, "min_steps": 0, **reference.values})
+    return _config_named(STEP_REFERENCE, narrowed, recipe)
 
 
 def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfig:
@@ -114,8 +120,7 @@ def _plugin_of(name: str, experiment: Experiment) -> Plugin:
 
 
 def _shared_values(experiment: Experiment) -> dict[str, Any]:
-    flags = {"replay": experiment.replay, "squad_train": experiment.squad_train}
-    return {key: value for key, value in flags.items() if value} | experiment.set.get(EVERY_SYSTEM, {})
+    return replay_options(experiment) | experiment.set.get(EVERY_SYSTEM, {})
 
 
 def _values_for(experiment: Experiment, *names: str) -> dict[str, Any]:

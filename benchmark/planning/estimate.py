@@ -1,17 +1,23 @@
 """What runs will cost, found without training."""
 
+import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchmark.execution import machine
-from benchmark.execution.slurm import check_sbatch
+from benchmark.backend import Backend
 from benchmark.experiment import Experiment
 from benchmark.planning.checks import check_systems
-from benchmark.planning.plan import Run, plan_runs
+from benchmark.planning.devices import choose_device, describe_hardware, main_backend
+from benchmark.planning.pending import find_pending
+from benchmark.planning.plan import plan_runs
+from benchmark.planning.run import Run
+from benchmark.planning.sbatch import check_sbatch
+from benchmark.registry import default_backend
 from benchmark.store.folder import Store
 from benchmark.system import PlansWork, Workload
+from benchmark.wording import duration
 
 log = logging.getLogger("nerbench")
 
@@ -38,41 +44,35 @@ def dry_run(experiment: Experiment) -> DryRun:
     """Checks the experiment as `run` does, and writes nothing."""
     check_sbatch(experiment)
     runs, store = plan_runs(experiment), Store(experiment.out)
-    device = machine.choose_device(experiment.device)
-    pending = [run for run in runs if experiment.force or not store.find(run.setup)]
+    pending = list(find_pending(runs, store.read(), experiment).to_do)
+    backend, device = main_backend(pending), choose_device(pending, experiment.device)
     check_systems(pending)
-    works = dict(zip(map(id, pending), _workloads(pending), strict=True))
+    works = dict(zip(pending, _workloads(pending), strict=True))
     forecasts = []
     for run in runs:
-        if id(run) not in works:
+        if run not in works:
             forecasts.append(Forecast(run.title, "stored", None, None))
             continue
-        work, is_begun = works[id(run)], store.checkpoint_folder(run.setup).exists()
-        seconds = _seconds(work, device) if work else None
+        work, is_begun = works[run], store.checkpoint_folder(run.record).exists()
+        seconds = _seconds(run, work, device) if work else None
         forecasts.append(Forecast(run.title, "begun" if is_begun else "to do", work, seconds))
-    devices = {share.device for share in machine.share_out(device, experiment.jobs)}
-    return DryRun(forecasts, machine.describe_environment(device)["hardware"], min(len(devices), len(pending) or 1))
+    side_by_side = min(len(backend.devices_like(device)), experiment.jobs, len(pending) or 1)
+    return DryRun(forecasts, describe_hardware(backend, device, backend.count_threads()), side_by_side)
 
 
 def warn_if_long_on_cpu(runs: Sequence[Run]) -> None:
-    works = [work for work in _workloads(runs) if work]
+    by_run = {run: work for run, work in zip(runs, _workloads(runs), strict=True) if work}
+    works = by_run.values()
     if sum(sum(_operations(work)) for work in works) < _FEW_OPERATIONS:
         return
-    if (seconds := sum(_seconds(work, "cpu") for work in works)) > _LONG_JOB_SECONDS:
+    if (seconds := sum(_seconds(run, work, "cpu") for run, work in by_run.items())) > _LONG_JOB_SECONDS:
         trained, predicted = sum(w.tokens_trained for w in works), sum(w.tokens_predicted for w in works)
-        quick = "--recipe quick is already on" if runs[0].setup.recipe == "quick" else "try --recipe quick"
+        quick = "--recipe quick is already on" if runs[0].record.recipe == "quick" else "try --recipe quick"
         log.warning(
             f"this is a long job for a CPU: up to {trained:,} tokens to train on and {predicted:,} to predict, "
             f"roughly {duration(seconds)} here. To shorten it, use --max-train, --max-validation and "
             f"--max-test; {quick}."
         )
-
-
-def duration(seconds: float) -> str:
-    for unit, size, most in [("seconds", 1, 120), ("minutes", 60, 120), ("hours", 3600, 72)]:
-        if seconds < most * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds / 86400:.0f} days"
 
 
 def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
@@ -81,8 +81,9 @@ def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
     cached: set[str] = set()
     works = []
     for run in runs:
-        if (kind := (id(run.config), run.setup.identity.budget)) not in known:
-            known[kind] = _workload(run)
+        if (kind := (id(run.config), run.record.identity.budget)) not in known:
+            with run.config.plugin.contained():
+                known[kind] = _workload(run)
         if work := known[kind]:
             first_time = sum(tokens for name, tokens in work.tokens_trained_once.items() if name not in cached)
             cached.update(work.tokens_trained_once)
@@ -92,13 +93,13 @@ def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
 
 
 def _workload(run: Run) -> Workload | None:
-    budget = run.setup.identity.budget
+    budget = run.record.identity.budget
     trials = run.config.trials(budget)
     system = run.config.create(budget, trials[0])
     if not (run.can_work and isinstance(system, PlansWork)):
         return None
     work = system.workload(run.task, run.split.test)
-    if not run.setup.identity.grid:
+    if not run.record.identity.grid:
         return work
     # Every trial is scored on validation, and only the winner reads the test set.
     testing = work.tokens_predicted - system.workload(run.task, ()).tokens_predicted
@@ -116,6 +117,13 @@ def _operations(work: Workload) -> tuple[int, int]:
     return 6 * work.parameters * work.tokens_trained, 2 * work.parameters * work.tokens_predicted
 
 
-def _seconds(work: Workload, device: str) -> float:
-    training, prediction = _operations(work)
-    return training / machine.speed(device, training=True) + prediction / machine.speed(device, training=False)
+def _seconds(run: Run, work: Workload, device: str) -> float:
+    backend, (training, prediction) = run.config.plugin.system.backend, _operations(work)
+    return training / _speed(backend, device, training=True) + prediction / _speed(backend, device, training=False)
+
+
+@functools.cache
+def _speed(backend: Backend | None, device: str, training: bool) -> float:
+    speed = (backend and backend.speed(device, training)) or default_backend().speed(device, training)
+    assert speed
+    return speed

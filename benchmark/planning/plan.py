@@ -1,64 +1,29 @@
 """From an experiment to its list of runs, each named by what decides its result."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from benchmark.corpora.loading import load_corpus
 from benchmark.corpora.settings import Reading
-from benchmark.corpora.squad import SquadQuestion, hash_squad, load_squad, sample_squad
-from benchmark.corpora.statistics import count_shared_texts, doubts_about
-from benchmark.documents import Document, Size
+from benchmark.corpora.statistics import doubts_about
+from benchmark.documents import Corpus, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
-from benchmark.hashing import hash_documents, hash_value
-from benchmark.planning.configs import STEP_REFERENCE, SystemConfig, configure_systems, step_reference
-from benchmark.protocols.splits import Split, Splitter
-from benchmark.store.record import Identity, Setup
-from benchmark.system import PlansWork, Task
+from benchmark.options import options_marked
+from benchmark.planning.configs import SystemConfig, configure_systems, step_reference
+from benchmark.planning.rerun import data_settings, system_settings
+from benchmark.planning.run import Run
+from benchmark.protocols.budgets import Subset
+from benchmark.protocols.equal_steps import EqualSteps
+from benchmark.protocols.forgetting import Forgetting
+from benchmark.protocols.probes import Probe
+from benchmark.protocols.splits import Splitter
+from benchmark.store.data_versions import data_version
+from benchmark.store.record import CorpusRecord, Identity, Record, SubsetRecord
 
 log = logging.getLogger("nerbench")
-
-
-@dataclass(frozen=True)
-class Probe:
-    """What a forgetting run is measured on while it trains."""
-
-    questions: Sequence[SquadQuestion]
-    validation: Sequence[Document]
-
-
-@dataclass(frozen=True)
-class Run:
-    setup: Setup
-    config: SystemConfig
-    split: Split
-    probe: Probe | None = None
-
-    @property
-    def title(self) -> str:
-        identity = self.setup.identity
-        budget = "" if identity.budget is None else f", t={identity.budget}"
-        return f"{identity.system} (fold {identity.fold}{budget}, seed {identity.seed})"
-
-    @property
-    def task(self) -> Task:
-        """With lists of its own, since a system may shuffle or extend them."""
-        return Task(
-            train=list(self.split.train),
-            validation=list(self.split.validation),
-            unlabelled=list(self.split.unlabelled),
-            types=list(self.setup.corpus.types),
-            seed=self.setup.identity.seed,
-            step_limit=self.setup.identity.step_limit,
-        )
-
-    @property
-    def can_work(self) -> bool:
-        """False for a system that needs training documents and gets none. It scores 0."""
-        system = self.config.plugin.system
-        return self.setup.identity.budget != 0 or system.zero_shot or not system.learns()
 
 
 def plan_runs(experiment: Experiment) -> list[Run]:
@@ -66,9 +31,21 @@ def plan_runs(experiment: Experiment) -> list[Run]:
     recipe = experiment.recipe or ("quick" if is_sample else "paper")
     configs = configure_systems(experiment, recipe)
     if experiment.unlabelled and not any(config.plugin.system.reads_unlabelled for config in configs):
-        raise InputError("--unlabelled: no system in this run learns from unlabelled text; msqa-distilled does")
-    if experiment.forgetting and 0 in experiment.budgets:
-        raise InputError("forgetting is measured during training, so it cannot take a budget of 0")
+        raise InputError("--unlabelled: no system in this run learns from unlabelled text")
+    forgetting = Forgetting(experiment, [config.plugin for config in configs]) if experiment.forgetting else None
+    if forgetting:
+        configs = [replace(c, values=values) for c in configs if (values := forgetting.control_for(c.values))] + configs
+
+    planner = _Planner(experiment, recipe, _load(experiment))
+    folds = planner.splitter.chosen_folds(experiment.folds)
+    probes = {fold: forgetting.probe(planner.splitter.folds[fold].validation) for fold in folds} if forgetting else {}
+    # Systems vary fastest, so that an interrupted grid still compares them.
+    grid = product(experiment.budgets, experiment.seeds, folds, configs)
+    runs = [planner.run(config, fold, budget, seed, probes.get(fold)) for budget, seed, fold, config in grid]
+    return list({run.record.identity.key: run for run in runs}.values())
+
+
+def _load(experiment: Experiment) -> Corpus:
     corpus = load_corpus(
         experiment.dataset,
         train=experiment.train,
@@ -87,83 +64,113 @@ def plan_runs(experiment: Experiment) -> list[Run]:
     )
     for doubt in doubts_about(corpus.documents):
         log.warning(doubt)
-    planner = _Planner(experiment, recipe, Splitter(corpus, experiment))
-    folds = planner.splitter.chosen_folds(experiment.folds)
-    # Systems vary fastest, so that an interrupted grid still compares them.
-    grid = product(experiment.budgets, experiment.seeds, folds, configs)
-    runs = [planner.run(config, fold, budget, seed) for budget, seed, fold, config in grid]
-    return list({run.setup.identity.key: run for run in runs}.values())
+    return corpus
+
+
+@dataclass(frozen=True)
+class _Described:
+    """What the runs of one system at one budget have in common."""
+
+    options: dict[str, Any]
+    grid: dict[str, list[Any]]
+    changed: dict[str, Any]
+    resources: list[dict[str, str]]
+    rerun: dict[str, Any]
 
 
 class _Planner:
-    def __init__(self, experiment: Experiment, recipe: str, splitter: Splitter) -> None:
-        self.experiment = experiment
-        self.recipe = recipe
-        self.splitter = splitter
-        self.questions: list[SquadQuestion] = []
-        if experiment.forgetting:
-            self.questions = sample_squad(load_squad("dev", experiment.squad_dev), experiment.squad_questions)
-        self._steps: dict[tuple[int, int, int], tuple[int, str]] = {}
+    def __init__(self, experiment: Experiment, recipe: str, corpus: Corpus) -> None:
+        self.experiment, self.recipe, self.corpus = experiment, recipe, corpus
+        self.splitter = Splitter(corpus, experiment)
+        limits = {name: getattr(experiment, name) for name in ("max_train", "max_validation", "max_test")}
+        self._corpus_record = CorpusRecord(
+            name=corpus.name,
+            note=corpus.note,
+            types=list(corpus.types),
+            splits={name: Size.of(documents) for name, documents in self.splitter.whole_splits.items()},
+            permutations=self.splitter.permutations,
+            limits={name: limit for name, limit in limits.items() if limit},
+        )
+        self._data_settings = settings = data_settings(experiment)
+        self._data_version = data_version(
+            [settings.get(role) for role in ("dataset", "train", "validation", "test")],
+            [sorted(experiment.types), experiment.rename, experiment.tag_column, experiment.token_column],
+            list(corpus.splits.values()),
+        )
+        self._described: dict[tuple[int, int | None], _Described] = {}
+        self._equal_steps: dict[int, EqualSteps] = {}
+        self._steps: dict[tuple[int, int, int], int] = {}
 
-    def run(self, config: SystemConfig, fold: int, budget: int | None, seed: int) -> Run:
-        system = config.plugin.system
-        options, grid = config.identify(budget)
-        split = self.splitter.split(fold, budget, seed, tuned=bool(grid))
-        sizes = split.sizes
+    def run(self, config: SystemConfig, fold: int, budget: int | None, seed: int, probe: Probe | None) -> Run:
+        plugin, system, types = config.plugin, config.plugin.system, self.corpus.types
+        described = self._describe(config, budget)
+        split = self.splitter.split(fold, budget, seed, tuned=bool(described.grid))
+        sizes = dict(split.sizes)
         if system.reads_unlabelled:
             split = self.splitter.with_all_unlabelled(split, fold)
             sizes["unlabelled"] = Size.of(split.unlabelled)
         steps, rule = self._step_limit(fold, budget, seed) if budget and system.gradient_trained else (None, "")
-        types = self.splitter.corpus.types
         identity = Identity(
-            system=config.plugin.label,
+            system=plugin.label,
+            variant_of="" if plugin.label == plugin.own_label else plugin.own_label,
             version=system.version,
-            plugin_hash=config.plugin.file_hash,
-            options=options,
-            grid=grid,
+            plugin_hash=plugin.code_hash,
+            options=described.options,
+            grid=described.grid,
             types=[kind.name for kind in types],
             questions={kind.name: kind.question for kind in types} if system.reads_questions else {},
             test_set=self.splitter.test_set,
             training_set=self.splitter.training_set,
-            data=_hash_split(split) if budget else "",
+            data=split.training_hash if budget else "",
             fold=fold,
             budget=budget,
             seed=seed,
             step_limit=steps,
             step_rule=rule,
-            squad_probe=hash_squad(self.questions) if self.questions else "",
+            squad_probe=probe.hash if probe else "",
             unlabelled=self.splitter.own_text_hash if system.reads_unlabelled else "",
         )
-        setup = Setup(
+        record = Record(
             identity=identity,
-            name=config.plugin.name,
+            name=plugin.name,
             recipe=self.recipe,
-            changed=config.changed_options(budget),
-            corpus=self.splitter.record,
+            changed=list(described.changed),
+            options=described.changed,
+            resources=described.resources[0],
+            training_options=options_marked(system, "training"),
+            length_options=list(system.length_options),
+            corpus=self._corpus_record,
+            data_version=self._data_version,
             sizes=sizes,
-            subsets=split.subsets,
-            duplicates=count_shared_texts(split.test, [*split.train, *split.validation]),
+            subsets={role: _recorded(subset) for role, subset in split.subsets.items()},
+            duplicates=split.duplicates,
         )
-        probe = Probe(self.questions, self.splitter.folds[fold].validation) if self.questions else None
-        return Run(setup, config, split, probe)
+        which = {"folds": [fold], "budgets": ["full" if budget is None else budget], "seeds": [seed]}
+        return Run(record, config, split, described.resources, self._data_settings | which | described.rerun, probe)
+
+    def _describe(self, config: SystemConfig, budget: int | None) -> _Described:
+        if (key := (id(config), budget)) not in self._described:
+            takes_steps = budget and config.plugin.system.gradient_trained
+            reference = step_reference(self.experiment, self.recipe) if takes_steps else None
+            with config.plugin.contained():
+                self._described[key] = _Described(
+                    *config.identify(budget),
+                    config.changed_options(budget),
+                    config.resources(budget),
+                    system_settings(config, budget, reference),
+                )
+        return self._described[key]
 
     def _step_limit(self, fold: int, budget: int, seed: int) -> tuple[int, str]:
-        """The equal-steps rule: as many steps as the reference system takes on these documents."""
+        if budget not in self._equal_steps:
+            reference = step_reference(self.experiment, self.recipe)
+            self._equal_steps[budget] = EqualSteps(reference.plugin, reference.values, self.recipe, budget)
         if (key := (fold, budget, seed)) not in self._steps:
-            system = step_reference(self.experiment, self.recipe).create(budget)
-            assert isinstance(system, PlansWork)
             train = self.splitter.split(fold, budget, seed, tuned=False).train
-            try:
-                steps = system.workload(Task(train=train, types=self.splitter.corpus.types), []).steps
-            except InputError as error:
-                raise InputError(f"budgets take their steps from {STEP_REFERENCE}, but: {error}") from error
-            rule = f"{system.options.epochs} epochs of {STEP_REFERENCE} at batch {system.options.batch_size}"
-            for name in ("min_steps", "window", "overlap"):
-                if (value := getattr(system.options, name)) != getattr(system.Options, name):
-                    rule += f", {name}={value}"
-            self._steps[key] = steps, rule
-        return self._steps[key]
+            self._steps[key] = self._equal_steps[budget].steps(train, self.corpus.types)
+        return self._steps[key], self._equal_steps[budget].rule
 
 
-def _hash_split(split: Split) -> str:
-    return hash_value([hash_documents(split.train), hash_documents(split.validation)])
+def _recorded(subset: Subset) -> SubsetRecord:
+    ids = [document.id for document in subset.documents]
+    return SubsetRecord(ids=ids, exact=subset.exact, proven_smallest=subset.proven_smallest)

@@ -1,1 +1,1 @@
-"""Which documents a run trains, validates and tests on."""
+"""The rules of an experiment: which documents a run gets, and how it is tuned and followed."""

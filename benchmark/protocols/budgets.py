@@ -5,6 +5,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from benchmark.documents import Document
 
@@ -80,9 +81,13 @@ def _solve(
     if total is not None and not is_exact:
         problem += pulp.lpSum(per_type) <= total
 
+    class InterruptibleHighs(pulp.HiGHS):  # type: ignore[misc]
+        def callSolver(self, problem: Any) -> None:
+            _run_interruptibly(problem.solverModel)
+
     # PuLP 3 has no name for a solve that reached the node limit, and raises KeyError.
     with contextlib.suppress(KeyError):
-        problem.solve(pulp.HiGHS(msg=False, gapRel=0, mip_max_nodes=_MOST_NODES))
+        problem.solve(InterruptibleHighs(msg=False, gapRel=0, mip_max_nodes=_MOST_NODES))
     # PuLP 3 and 4 report status differently, so HiGHS is asked directly.
     model = problem.solverModel
     proven = model.getModelStatus() in (
@@ -91,3 +96,15 @@ def _solve(
     )
     solution = model.getSolution()
     return ([round(value) for value in solution.col_value] if solution.value_valid else None), proven
+
+
+def _run_interruptibly(model: Any) -> None:
+    """Python cannot answer Ctrl-C inside a call into HiGHS, so the call is made in another thread."""
+    model.HandleUserInterrupt = True
+    thread = model.startSolve()
+    try:
+        while thread.is_alive():
+            thread.join(0.1)
+    except KeyboardInterrupt:
+        model.cancelSolve()
+        raise

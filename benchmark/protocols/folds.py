@@ -22,7 +22,7 @@ class Permutation:
 def complete_splits(splits: Splits, corpus_name: str) -> Splits:
     """Cuts an unsplit corpus into five folds, and holds out a tenth of training if validation is missing."""
     if set(splits) in ({"all"}, {"train"}):
-        folds = _deal(next(iter(splits.values())), 5)
+        folds = _cut(next(iter(splits.values())), 5)
         if not all(folds):
             raise InputError(
                 f"{corpus_name}: too few different documents to cut into five folds; "
@@ -38,7 +38,7 @@ def complete_splits(splits: Splits, corpus_name: str) -> Splits:
             raise InputError(f"{corpus_name}: no {role} split; name one with --{role}")
     if "validation" in splits:
         return splits
-    held_out = _deal(splits["train"], 10)[-1]
+    held_out = _cut(splits["train"], 10)[-1]
     held_texts = {document.text for document in held_out}
     train = [document for document in splits["train"] if document.text not in held_texts]
     return {"train": train, "validation": held_out, "test": splits["test"]}
@@ -61,8 +61,8 @@ def fixed_sample(documents: Sequence[Document], size: int | None) -> list[Docume
     return [documents[index] for index in sorted(shuffled[:size])]
 
 
-def _deal(documents: Sequence[Document], hands: int) -> list[list[Document]]:
-    """Copies of one text go to one hand, so that none is both trained and tested on."""
+def _cut(documents: Sequence[Document], parts: int) -> list[list[Document]]:
+    """Copies of one text go to one part, so that none is both trained and tested on."""
     texts = sorted({document.text for document in documents}, key=hash_value)
-    hand_of = {text: position % hands for position, text in enumerate(texts)}
-    return [[document for document in documents if hand_of[document.text] == hand] for hand in range(hands)]
+    part_of = {text: position % parts for position, text in enumerate(texts)}
+    return [[document for document in documents if part_of[document.text] == part] for part in range(parts)]

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from benchmark.corpora.statistics import count_shared_texts
 from benchmark.documents import Corpus, Document, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
@@ -11,7 +13,6 @@ from benchmark.hashing import hash_documents, hash_value
 from benchmark.protocols.budgets import Subset, choose_subset
 from benchmark.protocols.folds import complete_splits, fixed_sample, permutations
 from benchmark.protocols.unlabelled import HeldOutText, read_unlabelled
-from benchmark.store.record import CorpusRecord, SubsetRecord
 
 log = logging.getLogger("nerbench")
 
@@ -24,15 +25,24 @@ class Split:
     validation: Sequence[Document]
     test: Sequence[Document]
     unlabelled: Sequence[Document] = ()
-    subsets: dict[str, SubsetRecord] = field(default_factory=dict)
+    subsets: dict[str, Subset] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def sizes(self) -> dict[str, Size]:
         return {role: Size.of(getattr(self, role)) for role in ("train", "validation", "test")}
 
+    @cached_property
+    def duplicates(self) -> int:
+        """The test texts that also stand in training or validation."""
+        return count_shared_texts(self.test, [*self.train, *self.validation])
+
+    @cached_property
+    def training_hash(self) -> str:
+        return hash_value([hash_documents(self.train), hash_documents(self.validation)])
+
 
 class Splitter:
-    """A corpus as an experiment cuts it."""
+    """Cuts a corpus as an experiment asks."""
 
     def __init__(self, corpus: Corpus, experiment: Experiment) -> None:
         self.corpus = corpus
@@ -46,16 +56,8 @@ class Splitter:
             )
             for number, order in enumerate(orders, 1)
         }
+        self.whole_splits, self.permutations = splits, orders  # before any sampling
         self._whole_tests = {number: splits[order.test] for number, order in enumerate(orders, 1)}
-        limits = {name: getattr(experiment, name) for name in ("max_train", "max_validation", "max_test")}
-        self.record = CorpusRecord(
-            name=corpus.name,
-            note=corpus.note,
-            types=list(corpus.types),
-            splits={name: Size.of(documents) for name, documents in splits.items()},
-            permutations=orders,
-            limits={name: limit for name, limit in limits.items() if limit},
-        )
         self.test_set = hash_value([hash_documents(fold.test) for fold in self.folds.values()])
         self.training_set = hash_value(
             [hash_documents(part) for fold in self.folds.values() for part in (fold.train, fold.validation)]
@@ -99,14 +101,14 @@ class Splitter:
         whole = self.folds[fold]
         subset = self._subset(whole.train, budget, seed)
         unlabelled = [document.without_spans() for document in _apart(whole.train, subset.documents, whole.test)]
-        return Split(subset.documents, (), whole.test, unlabelled, {"train": _recorded(subset)})
+        return Split(subset.documents, (), whole.test, unlabelled, {"train": subset})
 
     def _with_validation(self, fold: int, budget: int, seed: int) -> Split:
         whole, plain = self.folds[fold], self.split(fold, budget, seed, tuned=False)
         subset = self._subset(_apart([*whole.train, *whole.validation], plain.train, whole.test), budget, seed)
         if not subset.documents:
             raise InputError(f"--tune: a budget of {budget} leaves no mentions to validate on in fold {fold}")
-        subsets = plain.subsets | {"validation": _recorded(subset)}
+        subsets = plain.subsets | {"validation": subset}
         return Split(plain.train, subset.documents, plain.test, _apart(plain.unlabelled, subset.documents), subsets)
 
     def _subset(self, documents: Sequence[Document], budget: int, seed: int) -> Subset:
@@ -116,8 +118,3 @@ class Splitter:
 def _apart(documents: Sequence[Document], *others: Sequence[Document]) -> list[Document]:
     texts = {document.text for group in others for document in group}
     return [document for document in documents if document.text not in texts]
-
-
-def _recorded(subset: Subset) -> SubsetRecord:
-    ids = [document.id for document in subset.documents]
-    return SubsetRecord(ids=ids, exact=subset.exact, proven_smallest=subset.proven_smallest)

@@ -1,56 +1,21 @@
 """The results folder: a subfolder for each finished run, which appears whole or not at all."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 
 from filelock import BaseFileLock, FileLock
-from pydantic import ValidationError
 
-from benchmark.corpora.json_files import json_lines
-from benchmark.documents import Span
-from benchmark.errors import InputError, first_line
-from benchmark.files import open_text, slug, write_whole
-from benchmark.metrics.mistakes import Tested
-from benchmark.store.predictions import NewResult, Result
-from benchmark.store.record import FORMAT_VERSION, Record, Setup
-
-_RECORDS = "runs/*/*/*/run.json"
-_REMEDY = "delete that run's folder, or run it again with --force"
-
-
-class StoredRun(Result):
-    def __init__(self, folder: Path, record: Record) -> None:
-        self.folder, self.record = folder, record
-
-    def tested(self) -> Iterator[Tested]:
-        path = self.folder / "predictions.jsonl"
-        documents = 0
-        for origin, line in json_lines(path):
-            try:
-                gold, predicted = ([Span(**span) for span in line[side]] for side in ("gold", "spans"))
-                document = Tested(line["id"], line["text"], gold, predicted, line.get("seen"))
-            except (KeyError, TypeError) as error:
-                raise InputError(f"{origin}: damaged; {_REMEDY}") from error
-            documents += 1
-            yield document
-        if documents != self.record.sizes["test"].documents:
-            raise InputError(f"{path}: some test documents are missing; {_REMEDY}")
-
-    @cached_property
-    def typing_accuracy(self) -> float | None:
-        if not (path := self.folder / "typed_gold.jsonl").exists():
-            return None
-        try:
-            return fmean(span["given"] == span["type"] for _, line in json_lines(path) for span in line["spans"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: damaged; {_REMEDY}") from error
+from benchmark.errors import InputError
+from benchmark.files import slug, write_whole
+from benchmark.store.cache import Cache
+from benchmark.store.contents import RUN_FOLDERS, Contents, Unfinished, read_contents
+from benchmark.store.predictions import UnsavedRun
+from benchmark.store.record import Record, now
+from benchmark.store.stored import MARKS, RECORD, Marks, StoredRun, load_run
 
 
 @dataclass(frozen=True)
@@ -64,35 +29,74 @@ class Store:
         except OSError as error:
             raise InputError(f"{self.root}: cannot write results there: {error.strerror}") from error
 
-    def find(self, setup: Setup) -> Path | None:
-        """By key alone, so that a run is still found after its corpus was moved or renamed."""
-        found = next(self.root.glob(f"runs/*/*/*-{setup.identity.key}/run.json"), None)
-        return found.parent if found else None
+    # Reading.
 
-    def save(self, result: NewResult, save_model: Callable[[Path], None] | None = None) -> Path:
-        record = result.record
-        with self.locked():
-            folder, draft = self._folder_for(record), self._scratch / "new"
-            for name, content in result.files().items():
+    def cache(self, writes: bool = False) -> Cache:
+        return Cache(self.root / ".cache", writes)
+
+    def read(self, verify: bool = False, cache: Cache | None = None) -> Contents:
+        return read_contents(self.root, cache or self.cache(), verify)
+
+    def holds_runs(self) -> bool:
+        return any(path.is_dir() for path in self.root.glob(RUN_FOLDERS))
+
+    def load_all(self) -> list[StoredRun]:
+        return self.read().runs
+
+    def find(self, record: Record, also: Path | None = None) -> StoredRun | None:
+        """A quick look for this run in the folders named by its key, and in `also`. A damaged one does not count."""
+        key = record.identity.key
+        for folder in [*([also] if also else []), *self.root.glob(f"{RUN_FOLDERS}-{key}")]:
+            with suppress(InputError):
+                if key in (run := load_run(folder, self.cache())).keys and not run.damage():
+                    return run
+        return None
+
+    # Storing.
+
+    def save(self, run: UnsavedRun, replaces: Path | None = None, add: Callable[[Path], None] | None = None) -> Path:
+        """`add` writes further files into the run's folder."""
+
+        def write(draft: Path) -> None:
+            for name, content in run.files().items():
                 write_whole(draft / name, content)
-            if save_model:
-                save_model(draft / "model")
-            if folder.exists():
-                folder.rename(self._scratch / "old")
-            draft.rename(folder)
-        self._failure_log(record).unlink(missing_ok=True)
+            if add:
+                add(draft)
+            if replaces:
+                _keep_names(replaces, draft)
+
+        with self.locked():
+            folder = self.put(write, replaces or self.new_folder(_relative_folder(run.record)))
+        self._unfinished(run.record).unlink(missing_ok=True)
+        self._failure_log(run.record).unlink(missing_ok=True)
         return folder
 
-    def stamp(self, setup: Setup) -> int | None:
-        """Changes when the run is redone; None if it is not stored."""
-        try:
-            return (folder / "run.json").stat().st_mtime_ns if (folder := self.find(setup)) else None
-        except FileNotFoundError:  # another command is replacing it
-            return None
+    def put(self, write: Callable[[Path], object], folder: Path) -> Path:
+        """Has `write` fill a draft, which then takes the place of `folder` in one step. Hold the lock for it."""
+        draft = self._scratch / "new"
+        write(draft)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if folder.exists():
+            write_whole(self._scratch / "place", folder.relative_to(self.root).as_posix())
+            folder.rename(self._scratch / "old")
+        draft.rename(folder)
+        self._clear_scratch()
+        return folder
 
-    def claim(self, setup: Setup) -> BaseFileLock:
-        """Held by whoever is doing this run. The system lets go of it when that process dies."""
-        return FileLock(self.root / ".claims" / f"{setup.identity.key}.lock")
+    def discard(self, path: Path) -> None:
+        """A folder goes in one step, so that an interruption leaves no half of a run. Hold the lock for it."""
+        if path.is_dir():
+            self._scratch.mkdir(exist_ok=True)
+            path.rename(self._scratch / "discarded")
+            self._clear_scratch()
+        else:
+            path.unlink(missing_ok=True)
+
+    def new_folder(self, relative: Path) -> Path:
+        folder = self.root / "runs" / relative
+        while folder.exists():  # it holds a run that no longer answers to this key
+            folder = folder.with_name(f"again-{folder.name}")
+        return folder
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -110,58 +114,75 @@ class Store:
             with self.locked():
                 pass
 
-    def has_model(self, setup: Setup) -> bool:
-        return bool((folder := self.find(setup)) and (folder / "model").is_dir())
+    # Runs that have not finished.
 
-    def save_failure(self, setup: Setup, details: str) -> Path:
-        write_whole(self._failure_log(setup), details)
-        return self._failure_log(setup)
+    def claim(self, key: str) -> BaseFileLock:
+        """Held by whoever is doing this run. The operating system releases it when that process dies."""
+        return FileLock(self.root / ".claims" / f"{key}.lock")
 
-    def checkpoint_folder(self, setup: Setup) -> Path:
-        return self.root / "checkpoints" / setup.identity.key
+    def note_start(self, record: Record) -> None:
+        """So that a run which is killed without a word still shows in the report."""
+        write_whole(self._unfinished(record), Unfinished(record=record, started=now()).model_dump_json(indent=1))
 
-    def remove_checkpoints(self, setup: Setup) -> None:
-        shutil.rmtree(self.checkpoint_folder(setup), ignore_errors=True)
+    def note_failure(self, record: Record, reason: str, details: str) -> Path:
+        failed = Unfinished(record=record, started=now(), error=reason)
+        write_whole(self._unfinished(record), failed.model_dump_json(indent=1))
+        write_whole(self._failure_log(record), details)
+        return self._failure_log(record)
 
-    def holds_runs(self) -> bool:
-        return any(self.root.glob(_RECORDS))
+    def traces_of(self, key: str) -> list[Path]:
+        """What attempts at a run have left outside its folder."""
+        patterns = [f"unfinished/*-{key}.json", f"failures/*-{key}.log", f"checkpoints/{key}"] if key else []
+        return [path for pattern in patterns for path in self.root.glob(pattern)]
 
-    def load_all(self) -> list[StoredRun]:
-        return [load_run(file.parent) for file in sorted(self.root.glob(_RECORDS))]
+    def checkpoint_folder(self, record: Record) -> Path:
+        return self.root / "checkpoints" / record.identity.key
+
+    def remove_used_checkpoints(self, record: Record, stored: Path) -> None:
+        """Those of a command that was killed just after it stored the run. Newer ones are of a run being redone."""
+        with suppress(OSError):
+            if (folder := self.checkpoint_folder(record)).stat().st_mtime_ns <= (stamp(stored) or 0):
+                with self.claim(record.identity.key).acquire(blocking=False):
+                    shutil.rmtree(folder)
+
+    def _unfinished(self, record: Record) -> Path:
+        return self.root / "unfinished" / f"{slug(record.identity.system)}-{record.identity.key}.json"
+
+    def _failure_log(self, record: Record) -> Path:
+        return self.root / "failures" / self._unfinished(record).with_suffix(".log").name
 
     @property
     def _scratch(self) -> Path:
         return self.root / ".writing"
 
     def _clear_scratch(self) -> None:
-        draft = self._scratch / "new"
+        draft, place = self._scratch / "new", self._scratch / "place"
         if draft.exists() and (self._scratch / "old").exists():  # cut off between two renames, so the draft is whole
-            draft.rename(self._folder_for(load_run(draft).record))
+            if place.exists():
+                folder = self.root / place.read_text("utf-8")
+            else:  # left by a release that wrote no place
+                folder = self.new_folder(_relative_folder(load_run(draft).saved))
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(folder)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _folder_for(self, setup: Setup) -> Path:
-        folder = self.find(setup) or self.root / "runs" / _relative_folder(setup)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        return folder
 
-    def _failure_log(self, setup: Setup) -> Path:
-        return self.root / "failures" / f"{slug(setup.identity.system)}-{setup.identity.key}.log"
-
-
-def load_run(folder: Path) -> StoredRun:
-    path = folder / "run.json"
-    with open_text(path) as file:
-        try:
-            content = json.load(file)
-            if isinstance(content, dict) and content.get("format", FORMAT_VERSION) != FORMAT_VERSION:
-                raise InputError(f"{path}: written in format {content['format']}, which needs a newer nerbench")
-            return StoredRun(folder, Record.model_validate(content))
-        except (json.JSONDecodeError, ValidationError) as error:
-            raise InputError(f"{path}: damaged ({first_line(error)}); {_REMEDY}") from error
+def stamp(folder: Path | None) -> int | None:
+    """Changes when the run in this folder is redone."""
+    try:
+        return (folder / RECORD).stat().st_mtime_ns if folder else None
+    except OSError:  # it is damaged, or another command is replacing it
+        return None
 
 
-def _relative_folder(setup: Setup) -> Path:
-    identity = setup.identity
+def _keep_names(old: Path, new: Path) -> None:
+    with suppress(OSError, ValueError):
+        marks = Marks.model_validate_json((old / MARKS).read_bytes())
+        write_whole(new / MARKS, Marks(system=marks.system, corpus=marks.corpus).model_dump_json(exclude_defaults=True))
+
+
+def _relative_folder(record: Record) -> Path:
+    identity = record.identity
     budget = "full" if identity.budget is None else f"t{identity.budget}"
     name = f"fold{identity.fold}-{budget}-seed{identity.seed}-{identity.key}"
-    return Path(slug(setup.corpus.name), slug(identity.system), name)
+    return Path(slug(record.corpus.name), slug(identity.system), name)

@@ -4,20 +4,22 @@ import json
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from benchmark.contract import predict_checked
 from benchmark.corpora.entity_types import find_type
 from benchmark.documents import Document, EntityType
 from benchmark.errors import InputError, first_line
-from benchmark.execution import machine
-from benchmark.execution.monitor import predict_checked
 from benchmark.files import open_text
+from benchmark.hashing import hash_file
 from benchmark.options import options_as_json
 from benchmark.registry import Plugin, describe_failure, find_system
+from benchmark.store.predictions import checksum
 from benchmark.system import Saves, System, TakesQuestions
 
 log = logging.getLogger("nerbench")
@@ -32,6 +34,7 @@ class _Card(BaseModel):
     plugin_hash: str
     options: dict[str, Any]
     types: list[EntityType]
+    checksums: dict[str, str] = {}  # of every other file; the first release wrote none
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Mention:
 class Model:
     """A kept model, as `load_model` returns it."""
 
-    def __init__(self, system: System, types: Sequence[EntityType]) -> None:
-        self._system = system
+    def __init__(self, system: System, types: Sequence[EntityType], plugin: Plugin | None = None) -> None:
+        self._system, self._plugin = system, plugin
         self.types = tuple(types)
 
     def tag(self, text: str | Document) -> list[Mention]:
@@ -56,7 +59,8 @@ class Model:
     def tag_all(self, texts: Sequence[str | Document]) -> list[list[Mention]]:
         """Faster than `tag` on each, as the texts share batches."""
         documents = [Document("text", text) if isinstance(text, str) else text.without_spans() for text in texts]
-        predicted = predict_checked(self._system, documents, {kind.name for kind in self.types})
+        with self._plugin.contained() if self._plugin and self._plugin.code_hash else nullcontext():
+            predicted = predict_checked(self._system, documents, {kind.name for kind in self.types})
         return [
             [Mention(d.text[s.start : s.end], s.start, s.end, s.type, s.score) for s in spans]
             for d, spans in zip(documents, predicted, strict=True)
@@ -68,7 +72,11 @@ def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], fold
     folder.mkdir(parents=True)
     system.save(folder)
     options = options_as_json(system.options)
-    card = _Card(system=plugin.target, plugin_hash=plugin.file_hash, options=options, types=list(types))
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    card = _Card(
+        system=plugin.target, plugin_hash=plugin.code_hash, options=options, types=list(types), checksums=checksums
+    )
     (folder / _CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
     for weights in folder.rglob("*.safetensors"):  # written for their owner alone, whatever the umask
         shutil.copymode(folder / _CARD, weights)
@@ -88,26 +96,29 @@ def load_model(
     """
     folder = _model_folder(Path(run))
     card = _read_card(folder / _CARD)
+    _require_unchanged(folder, card)
     plugin = find_system(card.system)
-    if plugin.file_hash != card.plugin_hash:
+    if card.plugin_hash and plugin.code_hash != card.plugin_hash:
         log.warning(f"{card.system} has changed since this model was saved")
-    system = plugin.create({**card.options, **(options or {})})
-    system.device = machine.choose_device(device)
+    whole_path = folder.resolve()
     try:
-        system = load_into(system, folder)
+        with plugin.contained():
+            system = plugin.create({**card.options, **(options or {})})
+            system.device = plugin.choose_device(device)
+            system = load_into(system, whole_path)
     except InputError:
         raise
     except Exception as error:  # whatever a damaged file makes the system's own code raise
         raise InputError(f"{folder}: cannot load the model: {describe_failure(error)}") from error
     if not questions:
-        return Model(system, card.types)
+        return Model(system, card.types, plugin)
     if not (isinstance(system, TakesQuestions) and system.reads_questions):
         raise InputError(f"{plugin.label} is not a QA model, so it takes no questions")
     asked = {kind.name: kind.question for kind in card.types}
     asked |= {find_type(name, asked) or name: question for name, question in questions.items()}
     types = [EntityType(name, question) for name, question in asked.items()]
     system.ask(types)
-    return Model(system, types)
+    return Model(system, types, plugin)
 
 
 def load_into(system: System, folder: Path) -> System:
@@ -115,6 +126,25 @@ def load_into(system: System, folder: Path) -> System:
         raise InputError(f"{type(system).__name__} has no save and load")
     returned: Any = system.load(folder)  # type: ignore[func-returns-value]
     return returned if isinstance(returned, System) else system  # load may be a class method
+
+
+def system_of_model(folder: Path) -> str:
+    return _read_card(folder / _CARD).system
+
+
+def _require_unchanged(folder: Path, card: _Card) -> None:
+    """A damaged file can load without an error and tag nonsense, or crash the library that reads it."""
+    for name, then in card.checksums.items():
+        if not (path := folder / name).is_file() or _checksum(path) != then:
+            fault = "has changed since it was saved" if path.is_file() else "is missing"
+            raise InputError(
+                f"{folder}: cannot load the model: {name} {fault}. Restore it, or run the model's command again "
+                f"with --force; if you edited it on purpose, delete its checksum from {_CARD}"
+            )
+
+
+def _checksum(path: Path) -> str:
+    return checksum(path.read_bytes()) if path.suffix in (".json", ".jinja", ".txt") else hash_file(path)
 
 
 def _model_folder(path: Path) -> Path:

@@ -1,52 +1,70 @@
-"""A finished run's predictions, and everything that is computed from them."""
+"""A finished run's predictions, and the scores that are computed from them."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from benchmark.corpora.records import span_to_json, words_to_json
 from benchmark.documents import Document, Span
 from benchmark.files import as_json_lines
 from benchmark.metrics.mistakes import Analysis, Tested, analyse
-from benchmark.metrics.spans import Score, Scores, score_spans, untyped
+from benchmark.metrics.spans import Outcomes, Score, Scores, list_outcomes, score_spans, untyped
 from benchmark.store.record import Record
 
+PREDICTIONS, TYPED_GOLD = "predictions.jsonl", "typed_gold.jsonl"
 
-class Result(ABC):
+
+@dataclass(frozen=True)
+class Summary:
+    """All that the tables need of a run's predictions."""
+
+    scores: Scores
+    untyped_score: Score  # of the boundaries alone
+    analysis: Analysis
+    typing_accuracy: float | None  # on gold spans, for a system that can type given spans
+
+
+def summarise(documents: Sequence[Tested], typing_accuracy: float | None = None) -> Summary:
+    gold, predicted = [d.gold for d in documents], [d.predicted for d in documents]
+    boundaries = score_spans(list(map(untyped, gold)), list(map(untyped, predicted))).micro
+    return Summary(score_spans(gold, predicted), boundaries, analyse(documents), typing_accuracy)
+
+
+def outcomes_of(documents: Sequence[Tested]) -> Outcomes:
+    return list_outcomes([d.gold for d in documents], [d.predicted for d in documents])
+
+
+def checksum(content: bytes) -> str:
+    """The same whatever the line ends, which git and editors may change."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if b"\r" in content else content).hexdigest()
+
+
+class FinishedRun(ABC):
     record: Record
 
     @abstractmethod
     def tested(self) -> Iterator[Tested]:
-        """Not kept in memory, since a folder may hold hundreds of runs on long texts."""
+        """Each test document with its gold and predicted spans."""
 
     @cached_property
-    def spans(self) -> tuple[list[Sequence[Span]], list[Sequence[Span]]]:
-        """The gold and the predicted spans of each test document."""
-        pairs = [(document.gold, document.predicted) for document in self.tested()]
-        return [gold for gold, _ in pairs], [predicted for _, predicted in pairs]
+    def summary(self) -> Summary:
+        return summarise(list(self.tested()))
 
-    @cached_property
+    def outcomes(self) -> Outcomes:
+        return outcomes_of(list(self.tested()))
+
+    @property
     def scores(self) -> Scores:
-        return score_spans(*self.spans)
+        return self.summary.scores
 
-    @cached_property
-    def untyped_score(self) -> Score:
-        """Of the boundaries alone."""
-        return score_spans(*([untyped(spans) for spans in side] for side in self.spans)).micro
-
-    @cached_property
+    @property
     def analysis(self) -> Analysis:
-        return analyse(self.tested())
-
-    @cached_property
-    def typing_accuracy(self) -> float | None:
-        """On gold spans, for a system that can type given spans."""
-        return None
+        return self.summary.analysis
 
 
-class NewResult(Result):
-    """One that is not yet stored."""
-
+class UnsavedRun(FinishedRun):
     def __init__(
         self,
         record: Record,
@@ -64,15 +82,18 @@ class NewResult(Result):
             yield Tested(d.id, d.text, d.spans, predicted, seen)
 
     def files(self) -> dict[str, str]:
-        predictions = (
-            {"id": t.id, "text": t.text, **words_to_json(document, in_full=False)}
-            | {"gold": list(map(span_to_json, t.gold)), "seen": t.seen, "spans": list(map(span_to_json, t.predicted))}
-            for document, t in zip(self.test, self.tested(), strict=True)
-        )
-        files = {"predictions.jsonl": as_json_lines(predictions), "run.json": self.record.model_dump_json(indent=1)}
+        files = {
+            PREDICTIONS: as_json_lines(
+                {"id": t.id, "text": t.text, **words_to_json(document, in_full=False)}
+                | {"gold": list(map(span_to_json, t.gold)), "seen": t.seen}
+                | {"spans": list(map(span_to_json, t.predicted))}
+                for document, t in zip(self.test, self.tested(), strict=True)
+            )
+        }
         if self.typed_gold is not None:
-            files["typed_gold.jsonl"] = as_json_lines(
+            files[TYPED_GOLD] = as_json_lines(
                 {"id": d.id, "spans": [span_to_json(s) | {"given": t} for s, t in zip(d.spans, typed, strict=True)]}
                 for d, typed in zip(self.test, self.typed_gold, strict=True)
             )
-        return files
+        checksums = {name: checksum(content.encode()) for name, content in files.items()}
+        return files | {"run.json": self.record.model_copy(update={"checksums": checksums}).model_dump_json(indent=1)}

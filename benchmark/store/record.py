@@ -1,14 +1,16 @@
 """The content of a stored `run.json`."""
 
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from benchmark.documents import EntityType, Size
 from benchmark.hashing import hash_value
 from benchmark.protocols.folds import Permutation
+from benchmark.protocols.tuning import Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTSIDE = "outside"  # the recipe of predictions that another tool made
 
 
@@ -19,9 +21,10 @@ class _Frozen(BaseModel):
 class Identity(_Frozen):
     """Everything that decides a run's result. Paths and the device stay out."""
 
-    system: str
+    system: str  # its name in the tables
+    variant_of: str = ""  # for a variant, the system or class behind that name
     version: int
-    plugin_hash: str = ""
+    plugin_hash: str = ""  # of a plugin's file, or of an installed plugin's code and version
     options: dict[str, Any]  # models and files by revision or content; without the tuned ones
     grid: dict[str, list[Any]] = {}
     types: list[str]
@@ -34,13 +37,19 @@ class Identity(_Frozen):
     seed: int
     step_limit: int | None = None
     step_rule: str = ""
-    squad_probe: str = ""
+    squad_probe: str = ""  # what a protocol measured while the system trained
     unlabelled: str = ""  # the text of --unlabelled, for a system that reads it
 
     @property
     def key(self) -> str:
         # Without defaults, so that a field added in a later release leaves existing keys as they are.
         return hash_value(self.model_dump(exclude_defaults=True))[:16]
+
+    @property
+    def row_key(self) -> str:
+        """What runs share if they differ only in fold, budget and seed."""
+        per_run = {"fold", "budget", "seed", "data", "step_limit", "step_rule"}
+        return hash_value(self.model_dump(exclude_defaults=True, exclude=per_run))
 
 
 class CorpusRecord(_Frozen):
@@ -58,42 +67,69 @@ class SubsetRecord(_Frozen):
     proven_smallest: bool
 
 
-class Setup(_Frozen):
-    """What is known of a run before it starts."""
+class DataVersion(_Frozen):
+    """Tells a corrected corpus from another corpus, and from another cut of the same one."""
+
+    source: str  # a hash of where it was read from
+    selection: str  # a hash of the types and columns that were chosen
+    content: str  # a hash of all its documents, before any sampling
+    read: str  # when
+
+
+class Record(_Frozen):
+    """A planned run has the first part, and a finished one the rest too."""
 
     format: int = FORMAT_VERSION
     identity: Identity
     name: str  # as typed
     recipe: str
     changed: list[str] = []  # the options set away from the recipe
+    options: dict[str, Any] = {}  # the changed ones; once finished, all as used, with the tuned values that won
+    resources: dict[str, str] = {}
+    training_options: list[str] = []  # those that have no effect at a budget of 0
+    length_options: list[str] | None = None  # those that a budget overrides; format 1 does not say
     corpus: CorpusRecord
+    data_version: DataVersion | None = None  # format 1 has none
     sizes: dict[str, Size]  # train, validation, test and, if it reads any, unlabelled, as the run got them
     subsets: dict[str, SubsetRecord] = {}  # train and validation, under a budget
     duplicates: int = 0  # test texts that also stand in its training or validation documents
 
-
-class Trial(_Frozen):
-    values: dict[str, Any]
-    validation_f1: float | None = None  # macro; None if it failed
-    error: str = ""
-    seconds: float
-
-
-class Record(Setup):
-    options: dict[str, Any] = {}  # as used, with the tuned values that won
-    resources: dict[str, str] = {}
     trials: list[Trial] = []
     chosen: dict[str, Any] = {}
     history: list[dict[str, float]] = []
-    counters: dict[str, dict[str, int]] = {}  # by phase: train, validation, predict
+    counters: dict[str, dict[str, int | float]] = {}  # by phase: train, validation, predict
     notes: list[str] = []
     out_of_reach: dict[str, int] = {}
     train_seconds: float = 0  # validation included; of the winning trial alone
     validation_seconds: float = 0
     predict_seconds: float = 0
-    peak_memory: dict[str, int] = {}  # bytes: main, and gpu on CUDA
+    peak_memory: dict[str, int] = {}  # bytes: main, which is above what the harness held; and gpu on CUDA
     environment: dict[str, str] = {}
-    finished: str
+    checksums: dict[str, str] = {}  # of the files of predictions; format 1 has none
+    finished: str = ""
+
+    @model_validator(mode="after")
+    def _has_what_reports_read(self) -> Self:
+        needed = {"sizes": ["train", "validation", "test"], "options": self.changed}
+        if self.identity.budget:
+            needed["subsets"] = ["train"]
+        for field, names in needed.items():
+            if missing := [name for name in names if name not in getattr(self, field)]:
+                raise ValueError(f"{field} lacks {missing[0]}")
+        if not all("step" in point for point in self.history):
+            raise ValueError("history lacks a step")
+        return self
+
+    @property
+    def title(self) -> str:
+        return f"{self.identity.system} ({self.place})"
+
+    @property
+    def place(self) -> str:
+        """Its place in an experiment's grid."""
+        identity = self.identity
+        budget = "" if identity.budget is None else f", t={identity.budget}"
+        return f"fold {identity.fold}{budget}, seed {identity.seed}"
 
     @property
     def is_outside(self) -> bool:
@@ -102,3 +138,12 @@ class Record(Setup):
     @property
     def hardware(self) -> str:
         return self.environment.get("hardware", "")
+
+    @property
+    def data_read(self) -> str:
+        """When its data was last known to be current."""
+        return self.data_version.read if self.data_version else self.finished
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

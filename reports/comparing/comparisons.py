@@ -1,17 +1,20 @@
-"""Rows grouped by what may be compared: a test_set for each test set, a comparison for each budget on it."""
+"""Rows grouped by what may be compared: first by test set, and then by budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from benchmark.documents import EntityType
 from benchmark.files import slug
+from benchmark.hashing import hash_value
+from benchmark.lists import grouped
 from benchmark.metrics.significance import Counts, Significance, compare
-from benchmark.metrics.spans import count_matches
-from benchmark.store.predictions import Result
-from benchmark.store.record import CorpusRecord
+from benchmark.store.contents import MissingRun
+from benchmark.store.predictions import FinishedRun
+from benchmark.store.record import CorpusRecord, Record
+from reports.comparing.file_names import FileNames, Wish
 from reports.comparing.labels import label_rows
-from reports.comparing.rows import Row, grouped, make_rows
+from reports.comparing.rows import Row, make_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,8 @@ class Comparison:
     corpus_title: str
     budget: int | None
     rows: Sequence[Row]
+    absent: Sequence[MissingRun] = ()  # of systems that have no row, as none of their runs gives scores
+    file_names: dict[Row, str] = field(default_factory=dict)  # for the tables of a single row
 
     @property
     def title(self) -> str:
@@ -40,67 +45,99 @@ class Comparison:
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """The rows that are held against each other: those on the same folds and, under a budget, subsets."""
-        alike = grouped(self.rows, lambda row: (row.folds, row.subsets if self.budget else ()))
-        return max(alike.values(), key=lambda rows: (len(rows) > 1, len(rows[0].folds), len(rows), len(rows[0].runs)))
+        """The rows that are held against each other: those on the same folds and, under a budget, subsets.
+
+        A row with a failed run is left out, since the runs that survive are likely to be its better ones.
+        """
+        whole = (row for row in self.rows if not row.has_failures)
+        alike = grouped(whole, lambda row: (row.folds, row.subsets if self.budget else ())).values()
+        return max(
+            alike, key=lambda rows: (len(rows) > 1, len(rows[0].folds), len(rows), len(rows[0].runs)), default=[]
+        )
+
+    @property
+    def apart(self) -> list[Row]:
+        """Those that are not ranked because they are on other folds or subsets."""
+        return [row for row in self.rows if row not in self.ranked and not row.has_failures]
 
     @cached_property
     def significance(self) -> dict[str, Significance]:
-        """By metric, indexed like `ranked`. Empty if a fold has a single test document."""
-        if any(run.record.sizes["test"].documents < 2 for run in self.ranked[0].runs):
+        """By metric, indexed like `ranked`. Empty if nothing is ranked, or a fold has a single test document."""
+        if not self.ranked or any(run.record.sizes["test"].documents < 2 for run in self.ranked[0].runs):
             return {}
-        return compare([self._counts(row) for row in self.ranked], seeds_are_shared=bool(self.budget))
+        return compare([_counts(row) for row in self.ranked], seeds_are_shared=bool(self.budget))
 
     def letter(self, row: Row) -> str:
         turns, position = divmod(self.rows.index(row), 26)
         return chr(ord("a") + position) + (str(turns) if turns else "")
-
-    def file_name(self, row: Row) -> str:
-        names = [slug(other.system).lower() for other in self.rows]
-        name = slug(row.system).lower()
-        return f"{name}-{self.letter(row)}" if names.count(name) > 1 else name
-
-    def _counts(self, row: Row) -> Counts:
-        names = [kind.name for kind in self.types]
-        return {
-            fold: {run.record.identity.seed: count_matches(*run.spans, names) for run in runs}
-            for fold, runs in row.by_fold.items()
-        }
 
 
 @dataclass(frozen=True, eq=False)
 class TestSet:
     stem: str
     title: str
+    comparisons: Sequence[Comparison]  # full data first, then budgets from the smallest
     rows: Sequence[Row]
 
     @property
     def corpus(self) -> CorpusRecord:
         return min(self.rows, key=lambda row: row.record.is_outside).record.corpus
 
-    @cached_property
-    def comparisons(self) -> list[Comparison]:
-        """Full data first, then budgets from the smallest."""
-        by_budget = grouped(self.rows, lambda row: row.budget)
-        return [
-            Comparison(self.stem + ("" if budget is None else f"-t{budget}"), self.title, budget, by_budget[budget])
-            for budget in sorted(by_budget, key=lambda budget: -1 if budget is None else budget)
-        ]
+
+def group_by_test_set(
+    runs: Sequence[FinishedRun], missing: Sequence[MissingRun] = (), names: FileNames | None = None
+) -> list[TestSet]:
+    names = names or FileNames()
+    by_hash = grouped(runs, lambda run: run.record.identity.test_set)
+    missing_by_hash = grouped(missing, lambda run: run.record and run.record.identity.test_set)
+    stems = name_test_sets(runs, names)
+    titles = {digest: _title([run.record for run in group]) for digest, group in by_hash.items()}
+    slugs = [slug(title).lower() for title in titles.values()]
+    test_sets = []
+    for digest, title in titles.items():
+        if slugs.count(slug(title).lower()) > 1:
+            title = f"{title} (test set {digest[:6]})"
+        gaps = missing_by_hash.get(digest, [])
+        rows = make_rows(by_hash[digest], gaps)
+        by_budget = grouped(rows, lambda row: row.budget)
+        budgets = sorted(by_budget, key=lambda budget: -1 if budget is None else budget)
+        comparisons = [_comparison(stems[digest], title, by_budget[budget], gaps, names) for budget in budgets]
+        test_sets.append(TestSet(stems[digest], title, comparisons, rows))
+    return sorted(test_sets, key=lambda test_set: test_set.stem)
 
 
-def _test_name(runs: Sequence[Result]) -> str:
+def name_test_sets(runs: Sequence[FinishedRun], names: FileNames) -> dict[str, str]:
+    """The stem of each one's files, by its hash. One with corrected labels takes over from the one it replaces."""
+    wishes = {}
+    oldest_first = sorted((run.record for run in runs), key=lambda record: (record.is_outside, record.finished))
+    for digest, records in grouped(oldest_first, lambda record: record.identity.test_set).items():
+        stem, first = slug(_title(records)).lower(), records[0]
+        cut = [stem, first.corpus.limits.get("max_test"), first.data_version.selection if first.data_version else ""]
+        wishes[digest] = Wish([digest, hash_value(cut)], [stem, f"{stem}-{digest[:6]}", f"{stem}-{digest[:12]}"])
+    return names.assign("{}-comparison", wishes)
+
+
+def _comparison(stem: str, title: str, rows: list[Row], missing: Sequence[MissingRun], names: FileNames) -> Comparison:
+    budget = rows[0].budget
+    in_rows = {run for row in rows for run in row.missing}
+    absent = [run for run in missing if run.record and run.record.identity.budget == budget and run not in in_rows]
+    comparison = Comparison(stem if budget is None else f"{stem}-t{budget}", title, budget, rows, absent)
+    wishes = {}
+    for row in sorted(rows, key=lambda row: min(run.record.finished for run in row.runs)):
+        name, values = slug(row.system).lower(), {name: facet.value for name, facet in row.facets.items()}
+        exact, corpus = hash_value(values), row.record.corpus
+        on_any_data = hash_value([values | {"training set": ""}, corpus.name, corpus.limits])
+        wishes[row] = Wish([exact, on_any_data], [name, f"{name}-{comparison.letter(row)}", f"{name}-{exact[:6]}"])
+    comparison.file_names.update(names.assign(f"{comparison.stem}-confusion-{{}}", wishes))
+    return comparison
+
+
+def _title(records: Sequence[Record]) -> str:
     """Where training corpora differ, the rows name them and the title does not."""
-    names = {run.record.corpus.name for run in runs}
+    own = [record for record in records if not record.is_outside] or records
+    names = {record.corpus.name for record in own}
     return min(names) if len(names) == 1 else min(name.rpartition(" to ")[2] for name in names)
 
 
-def group_by_test_set(runs: Sequence[Result]) -> list[TestSet]:
-    by_test_set = grouped(runs, lambda run: run.record.identity.test_set)
-    names = {test_set: _test_name(group) for test_set, group in by_test_set.items()}
-    stems = [slug(name).lower() for name in names.values()]
-    test_sets = []
-    for (test_set, name), stem in zip(names.items(), stems, strict=True):
-        if stems.count(stem) > 1:
-            name, stem = f"{name} (test set {test_set[:6]})", f"{stem}-{test_set[:6]}"
-        test_sets.append(TestSet(stem, name, make_rows(by_test_set[test_set])))
-    return sorted(test_sets, key=lambda test_set: test_set.stem)
+def _counts(row: Row) -> Counts:
+    return {fold: {run.record.identity.seed: run.outcomes() for run in runs} for fold, runs in row.by_fold.items()}

@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from benchmark.lists import grouped
 from reports.comparing.comparisons import TestSet
 from reports.comparing.labels import label_rows
-from reports.comparing.rows import Row, grouped
-
-# What a zero-shot row may differ in, and still start another row's curve.
-_TRAINING_ONLY = {"training set", "probe"} | {
-    f"option {name}"
-    for name in (
-        *("lr", "batch_size", "epochs", "min_steps", "warmup", "weight_decay", "validate_every", "patience"),
-        *("replay", "squad_train", "calibrate", "calibration_steps", "calibration_lr"),
-    )
-}
+from reports.comparing.rows import Row
 
 
 @dataclass(frozen=True)
@@ -24,7 +16,7 @@ class Curve:
 
 
 def learning_curves(test_set: TestSet) -> list[Curve]:
-    """Empty unless the test_set has a budget."""
+    """Empty unless the test set has a budget."""
     if all(row.budget is None for row in test_set.rows):
         return []
     trained = grouped((row for row in test_set.rows if row.budget), _values_of)
@@ -51,11 +43,20 @@ def _values_of(row: Row) -> tuple[tuple[str, str], ...]:
 
 def _nearest(anchor: Row, candidates: Sequence[Row]) -> Row | None:
     def differing(row: Row) -> set[str]:
-        # Options that a step limit overrides are missing from one side.
-        shared = anchor.facets.keys() & row.facets.keys()
-        return {name for name in shared - {"steps"} if anchor.facets[name].value != row.facets[name].value}
+        values, own = dict(_values_of(row)), dict(_values_of(anchor))
+        names = values.keys() | own.keys()
+        if row.record.length_options is None:  # format 1 does not name them, but they are what the anchor lacks
+            names &= own.keys()
+        overridden = _options(row.record.length_options or ())
+        return {name for name in names - overridden - {"steps", "age"} if values.get(name) != own.get(name)}
 
-    tuned = {f"option {name}" for name in anchor.record.identity.grid}
-    fitting = [row for row in candidates if differing(row) <= (_TRAINING_ONLY | tuned if row.budget == 0 else set())]
+    # A zero-shot row may differ in whatever matters only to training.
+    record = anchor.record
+    training_only = {"training set", "probe"} | _options([*record.training_options, *record.identity.grid])
+    fitting = [row for row in candidates if differing(row) <= (training_only if row.budget == 0 else set())]
     # Of full-data rows that differ only in their epochs, the one with the recipe's is meant.
     return min(fitting, key=lambda row: (len(differing(row)), len(row.record.changed)), default=None)
+
+
+def _options(names: Sequence[str]) -> set[str]:
+    return {f"option {name}" for name in names}

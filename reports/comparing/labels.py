@@ -1,5 +1,6 @@
 """Naming rows: the system, its backbone, and whatever sets it apart from the others."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -15,9 +16,10 @@ def label_rows(rows: Sequence[Row]) -> list[str]:
 
 
 def backbone(row: Row) -> str:
+    """By the plugin contract, it is the resource named `model`."""
     if "model" not in row.record.resources or "model" in row.record.identity.grid:
         return ""
-    return PurePath(row.record.options["model"]).name
+    return re.sub("@[0-9a-f]{40}$", "", PurePath(row.record.options["model"]).name)
 
 
 def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
@@ -32,10 +34,17 @@ def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
         siblings = [other for other in siblings if other.record.recipe == row.record.recipe]
     for name, facet in row.facets.items():
         rivals = _rivals(name, row, rows, siblings, in_full)
-        if name == "age" or any(other.facets.get(name, facet).value != facet.value for other in rivals):
+        if name == "age" or any(_differs(name, row, other) for other in rivals):
             details += _training_details(row, rivals, in_full) if name == "training set" else [facet.text]
     shown = ", ".join(filter(None, details))
     return f"{row.system} ({shown})" if shown else row.system
+
+
+def _differs(facet: str, row: Row, other: Row) -> bool:
+    if facet in other.facets:
+        return other.facets[facet].value != row.facets[facet].value
+    # The other row has that option at its neutral value, unless only its budget overrides it.
+    return bool(other.budget) == bool(row.budget)
 
 
 def _read_extra_text(row: Row) -> bool:

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
+from benchmark.lists import grouped
 from benchmark.store.record import Record
 from benchmark.wording import plural
-from reports.comparing.rows import Row, grouped
+from reports.comparing import gaps
+from reports.comparing.rows import Row
 
 Labels = Mapping[Row, str]
 
@@ -15,6 +17,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
     corpus = next(iter(labels)).record.corpus
     facts: list[Callable[[Row], str]] = [
         _design,
+        lambda row: gaps.in_brief(row.missing),
         _training,
         _unlabelled,
         _changes,
@@ -60,7 +63,7 @@ def span_of(values: Iterable[int]) -> str:
 
 def _mixed_precisions(rows: Iterable[Row]) -> str:
     """One row may hold runs from several machines, since the device is not in a run's key."""
-    records = (run.record for row in rows for run in row.runs if run.record.options.get("precision") == "auto")
+    records = (run.record for row in rows for run in row.runs)
     used = Counter(record.environment.get("auto_precision", "") for record in records if record.history)
     del used[""]
     listed = " and ".join(f"{plural(count, 'run')} in {name}" for name, count in sorted(used.items()))
@@ -106,10 +109,10 @@ def _design(row: Row) -> str:
     if row.record.is_outside:
         return f"predicted outside nerbench, on {tested}"
     recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
-    gaps = len(row.folds) * len(row.seeds) - len(row.runs)
+    absent = len(row.folds) * len(row.seeds) - len(row.runs)
     return (
         f"recipe {recipes}; {_listed('fold', row.folds)}; {_listed('seed', row.seeds)}"
-        f"{f' ({gaps} of these runs missing)' if gaps else ''}; "
+        f"{f' ({absent} of these runs missing)' if absent else ''}; "
         f"tested on {tested}"
     )
 

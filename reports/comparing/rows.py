@@ -1,25 +1,16 @@
 """Stored runs grouped into rows, which average folds and seeds and nothing else."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import TypeVar
 
 from benchmark.hashing import hash_value
-from benchmark.store.predictions import Result
+from benchmark.lists import grouped
+from benchmark.store.contents import MissingRun
+from benchmark.store.predictions import FinishedRun
 from benchmark.store.record import Record
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 @dataclass(frozen=True)
@@ -33,7 +24,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Facet:
-    """One thing that could set a row apart."""
+    """One setting in which rows may differ: its value, and how a label shows it."""
 
     value: str
     text: str
@@ -41,8 +32,13 @@ class Facet:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    runs: Sequence[Result]
+    runs: Sequence[FinishedRun]
     facets: dict[str, Facet]
+    missing: Sequence[MissingRun] = ()  # the folds and seeds that were begun, but give no scores
+
+    @property
+    def has_failures(self) -> bool:
+        return any(run.status == "failed" for run in self.missing)
 
     @property
     def record(self) -> Record:
@@ -57,7 +53,7 @@ class Row:
         return self.record.identity.budget
 
     @cached_property
-    def by_fold(self) -> dict[int, list[Result]]:
+    def by_fold(self) -> dict[int, list[FinishedRun]]:
         return dict(sorted(grouped(self.runs, lambda run: run.record.identity.fold).items()))
 
     @property
@@ -79,7 +75,7 @@ class Row:
         """Test mentions by reason, summed over folds."""
         return sum((Counter(runs[0].record.out_of_reach) for runs in self.by_fold.values()), Counter())
 
-    def spread(self, measure: Callable[[Result], float | None]) -> Spread | None:
+    def spread(self, measure: Callable[[FinishedRun], float | None]) -> Spread | None:
         """Across folds, each the mean of its seeds; across seeds if there is one fold."""
         folds = [[v for run in runs if (v := measure(run)) is not None] for runs in self.by_fold.values()]
         values = [fmean(fold) for fold in folds if fold] if len(folds) > 1 else folds[0]
@@ -94,35 +90,40 @@ class Row:
     def type_score(self, name: str, rate: str = "f1") -> Spread | None:
         """Over the folds with a gold mention of that type, which are the same for every system."""
 
-        def measure(run: Result) -> float | None:
+        def measure(run: FinishedRun) -> float | None:
             score = run.scores.per_type.get(name)
             return getattr(score, rate) if score and score.tp + score.fn else None
 
         return self.spread(measure)
 
 
-def make_rows(runs: Sequence[Result]) -> list[Row]:
-    """The runs must share a test set."""
+def make_rows(runs: Sequence[FinishedRun], missing: Sequence[MissingRun] = ()) -> list[Row]:
+    """The runs must share a test set. Each row takes those of `missing` that would have been in it."""
     rows = []
-    for group in grouped(runs, lambda run: (run.record.identity.budget, _fingerprint(_facets(run.record)))).values():
+    missing_by_row = grouped(missing, lambda run: run.record and _row_key(run.record))
+    for key, group in grouped(runs, lambda run: _row_key(run.record)).items():
         facets = _facets(group[0].record)
         # Another solver version or reference tokenizer can give one fold and seed two runs. Never average those.
         repeats = grouped(group, lambda run: (run.record.identity.fold, run.record.identity.seed)).values()
         for age in range(max(map(len, repeats))):
             layer = [sorted(same, key=lambda run: run.record.finished)[-1 - age] for same in repeats if len(same) > age]
-            older = {"age": Facet(str(age), f"superseded subset or steps ({age})")} if age else {}
-            rows.append(Row(layer, facets | older))
+            if age:
+                rows.append(Row(layer, facets | {"age": Facet(str(age), f"earlier run {age}")}))
+            else:
+                rows.append(Row(layer, facets, missing_by_row.get(key, ())))
     return sorted(rows, key=lambda row: (row.system.lower(), [facet.text for facet in row.facets.values()]))
 
 
-def _fingerprint(facets: dict[str, Facet]) -> str:
-    return hash_value({name: facet.value for name, facet in facets.items()})
+def _row_key(record: Record) -> tuple[str, int | None, str]:
+    identity = record.identity
+    return identity.row_key, identity.budget, identity.step_rule
 
 
 def _facets(record: Record) -> dict[str, Facet]:
     identity, scored = record.identity, f"scored {record.finished[:16]},"
     facets = {
         "system": Facet(identity.system, identity.system),
+        "variant of": Facet(identity.variant_of, identity.variant_of),
         "version": Facet(str(identity.version), f"version {identity.version}"),
         "code": Facet(identity.plugin_hash, f"{scored if record.is_outside else 'code'} {identity.plugin_hash[:6]}"),
         "questions": Facet(hash_value(identity.questions), f"questions {hash_value(identity.questions)[:6]}"),

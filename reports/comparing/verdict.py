@@ -1,26 +1,33 @@
 """What won, by how much, and whether that is beyond noise, in plain sentences."""
 
+from benchmark.lists import grouped
+from benchmark.metrics.significance import Estimate
 from benchmark.wording import plural
+from reports.comparing import gaps
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import warnings_about
-from reports.comparing.rows import grouped
-from reports.tables.scores import interval, p_value, seed_caveat
 
 _CLEAR_OF_THE_REST = "Its lead over the rest is beyond noise."
 
 
 def verdict(comparison: Comparison) -> str:
     order = sorted(range(len(comparison.ranked)), key=lambda index: -comparison.ranked[index].score("micro").mean)
-    sentences = _alone(comparison) if len(order) == 1 else _winner(comparison, order)
+    if not order:
+        sentences = [f"On {comparison.title}, no system finished all its runs."]
+    else:
+        sentences = _alone(comparison) if len(order) == 1 else _winner(comparison, order)
+    if flattered := [label for row, label in comparison.labels.items() if row.has_failures]:
+        sentences.append(f"Not ranked, since a mean without the failed runs may flatter: {', '.join(flattered)}.")
+    sentences += gaps.in_full([*(run for row in comparison.rows for run in row.missing), *comparison.absent])
     for nested, rows in grouped(comparison.rows, lambda row: row.out_of_reach["nested"]).items():
         if nested:
             names = ", ".join(comparison.labels[row] for row in rows)
             sentences.append(f"Out of reach for {names}: {plural(nested, 'nested mention')}.")
     if comparison.significance:
         sentences += seed_caveat(comparison)
-    else:
+    elif order:
         sentences.append("A fold has a single test document, so noise cannot be estimated.")
-    if apart := [comparison.labels[row] for row in comparison.rows if row not in comparison.ranked]:
+    if apart := [comparison.labels[row] for row in comparison.apart]:
         sentences.append(f"Not compared, as their folds or training subsets differ: {', '.join(apart)}.")
     return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings_about(comparison.labels))])
 
@@ -57,6 +64,24 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
     if by_macro != best:
         sentences.append(f"On macro-F1, {names[by_macro]} is highest.")
     return sentences
+
+
+def seed_caveat(comparison: Comparison) -> list[str]:
+    single = [row for row in comparison.ranked if min(map(len, row.by_fold.values())) == 1]
+    if not single or comparison.budget == 0:
+        return []
+    which = (
+        "" if len(single) == len(comparison.ranked) else f" for {', '.join(comparison.labels[row] for row in single)}"
+    )
+    return [f"With one seed{which}, noise from training is not covered; only the choice of test documents is."]
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{100 * estimate.low:.2f} to {100 * estimate.high:.2f}"
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _with_sign(value: float) -> str:

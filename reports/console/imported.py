@@ -4,32 +4,29 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from benchmark.store.predictions import Result
+from benchmark.store.predictions import FinishedRun
 from reports.comparing.comparisons import Comparison, group_by_test_set
 from reports.comparing.verdict import verdict
 from reports.console.listings import scores_listing
-from reports.tables import errors as error_tables
-from reports.tables import scores as score_tables
+from reports.tables import errors, scores
 
 
-def _comparison(results: Sequence[Result]) -> Comparison:
-    return group_by_test_set(results)[0].comparisons[0]
+def _comparison(runs: Sequence[FinishedRun]) -> Comparison:
+    return group_by_test_set(runs)[0].comparisons[0]
 
 
-def outside_as_text(results: Sequence[Result]) -> str:
-    comparison = _comparison(results)
-    tables = [error_tables.errors_table(comparison), error_tables.recall_table(comparison)]
-    tables += (
-        error_tables.confusion_tables(comparison) if len(results) == 1 else [score_tables.comparison_table(comparison)]
-    )
-    parts = [scores_listing({result.record.name: result.scores for result in results}), *(t.plain() for t in tables)]
-    return "\n".join([*parts, verdict(comparison)] if len(results) > 1 else parts)
+def imported_as_text(runs: Sequence[FinishedRun]) -> str:
+    comparison = _comparison(runs)
+    tables = [errors.errors_table(comparison), errors.recall_table(comparison)]
+    tables += errors.confusion_tables(comparison) if len(runs) == 1 else [scores.comparison_table(comparison)]
+    parts = [scores_listing({run.record.name: run.scores for run in runs}), *(t.plain() for t in tables)]
+    return "\n".join([*parts, verdict(comparison)] if len(runs) > 1 else parts)
 
 
-def outside_as_json(results: Sequence[Result]) -> dict[str, Any]:
-    described = {r.record.name: asdict(r.scores) | {"errors": asdict(r.analysis)} for r in results}
-    if len(results) > 1:
-        comparison = _comparison(results)
+def imported_as_json(runs: Sequence[FinishedRun]) -> dict[str, Any]:
+    described = {r.record.name: asdict(r.scores) | {"errors": asdict(r.analysis)} for r in runs}
+    if len(runs) > 1:
+        comparison = _comparison(runs)
         names = [row.record.name for row in comparison.ranked]
         for metric, tested in comparison.significance.items():
             for index, name in enumerate(names):

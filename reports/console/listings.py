@@ -7,8 +7,8 @@ from tabulate import tabulate
 
 from benchmark import EntityType, Score, Scores
 from benchmark.documents import Size
-from benchmark.planning.estimate import DryRun, duration
-from benchmark.wording import plural
+from benchmark.planning.estimate import DryRun
+from benchmark.wording import duration, plural
 from reports.tables.table import Table
 
 _LENGTHS = {"Documents": "document_words", "Mentions": "mention_words"}
@@ -70,19 +70,18 @@ def dry_run_listing(plan: DryRun) -> str:
 
 
 def systems_listing(systems: Sequence[Mapping[str, Any]]) -> str:
-    parts = []
-    for system in systems:
-        if "error" in system:
-            parts.append(f"{system['name']}: unavailable: {system['error']}")
-            continue
-        lines = [f"{system['name']}: {system['summary']}"]
-        lines += [f"  {key}: {system[key]}" for key in ("paradigm", "source") if system[key]]
-        options = [
-            [o["name"], str(o["paper"]), "" if o["quick"] == o["paper"] else str(o["quick"]), o["help"]]
-            for o in system["options"]
-        ]
-        if options:
-            table = tabulate(options, ["option", "paper", "quick", ""], "plain", disable_numparse=True)
-            lines += [f"    {line}" for line in table.splitlines()]
-        parts.append("\n".join(lines))
-    return "\n\n".join(parts)
+    lines = [[s["name"], f"unavailable: {s['error']}" if "error" in s else s["summary"]] for s in systems]
+    return tabulate(lines, tablefmt="plain", disable_numparse=True)
+
+
+def system_listing(system: Mapping[str, Any]) -> str:
+    lines = [f"{system['name']}: {system['summary']}"]
+    lines += [f"  {key}: {system[key]}" for key in ("paradigm", "source") if system[key]]
+    options = [
+        [o["name"], str(o["paper"]), "" if o["quick"] == o["paper"] else str(o["quick"]), o["help"]]
+        for o in system["options"]
+    ]
+    if options:
+        table = tabulate(options, ["option", "paper", "quick", ""], "plain", disable_numparse=True)
+        lines += [f"    {line}" for line in table.splitlines()]
+    return "\n".join(lines)

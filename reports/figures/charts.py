@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from benchmark.lists import grouped
 from benchmark.metrics.significance import METRICS
 from benchmark.store.record import Record
 from reports.comparing.comparisons import Comparison, TestSet
 from reports.comparing.curves import Curve
 from reports.comparing.notes import hardware_note
-from reports.comparing.rows import Spread, grouped
+from reports.comparing.rows import Spread
 from reports.figures.drawing import (
-    Picture,
     add_legend,
     bar_style,
     error_bars,
@@ -24,6 +24,7 @@ from reports.figures.drawing import (
     to_picture,
     wrapped,
 )
+from reports.figures.picture import Picture
 from reports.tables.protocols import FORGETTING_SERIES, probed_rows, trajectory
 from reports.tables.validation import validated_models
 
@@ -60,6 +61,9 @@ def per_type_chart(comparison: Comparison) -> Picture:
 
 def learning_curve_chart(test_set: TestSet, curves: Sequence[Curve]) -> Picture:
     budgets = sorted({budget for curve in curves for budget in curve.points if budget is not None})
+    caption = f"Learning curves on {test_set.title}, with deviations."
+    if failed := [curve.label for curve in curves if any(row.has_failures for row in curve.points.values())]:
+        caption += f" Some runs failed, and are left out, for {', '.join(failed)}."
     has_full = any(None in curve.points for curve in curves)
     with new_figure(3.5 + 0.16 * (len(curves) + has_full)) as figure:
         panels = figure.subplots(2, sharex=True)
@@ -75,7 +79,7 @@ def learning_curve_chart(test_set: TestSet, curves: Sequence[Curve]) -> Picture:
             handles.append(Line2D([], [], color="black", linewidth=0.6))
             labels.append("level lines: all training data")
         add_legend(figure, handles, labels)
-        return to_picture(figure, f"{test_set.stem}-budgets", f"Learning curves on {test_set.title}, with deviations.")
+        return to_picture(figure, f"{test_set.stem}-budgets", caption)
 
 
 def _draw_curve(axes: Axes, curve: Curve, metric: str, number: int) -> None:

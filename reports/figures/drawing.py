@@ -5,13 +5,13 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from reports.comparing.rows import Spread
+from reports.figures.picture import Picture
 
 _COLUMN_INCHES = 3.4
 _STYLE: Any = {
@@ -36,13 +36,6 @@ _MARKERS = "os^DvP*X<>"
 _DASHES = ("-", "--", "-.", ":")
 
 
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    caption: str
-    files: dict[str, bytes]  # by extension
-
-
 @contextmanager
 def new_figure(height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -52,6 +45,8 @@ def new_figure(height: float) -> Iterator[Figure]:
 
 def to_picture(figure: Figure, name: str, caption: str) -> Picture:
     files = {}
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)  # or each format would be laid out, and so drawn, once more
     for extension, metadata in (("png", None), ("pdf", {"CreationDate": None})):
         figure.savefig(buffer := io.BytesIO(), format=extension, dpi=300, metadata=metadata)
         files[extension] = buffer.getvalue()

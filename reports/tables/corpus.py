@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from benchmark.documents import EntityType, Size
 from benchmark.hashing import hash_value
+from benchmark.lists import grouped
 from reports.comparing.comparisons import TestSet
-from reports.comparing.rows import grouped
 from reports.tables.table import Table
 
 
@@ -31,7 +31,8 @@ def statistics_table(
 
 def corpus_tables(test_set: TestSet) -> list[Table]:
     # One test set may have been met with several training sets.
-    corpora = grouped((row.record.corpus for row in test_set.rows), lambda corpus: repr((corpus.name, corpus.splits)))
+    records = sorted((row.record for row in test_set.rows), key=lambda record: (record.is_outside, record.finished))
+    corpora = grouped((record.corpus for record in records), lambda corpus: repr((corpus.name, corpus.splits)))
     tables = [
         statistics_table(
             f"{test_set.stem}-corpus" + (f"-{number}" if number > 1 else ""),

@@ -35,14 +35,17 @@ def cost_table(comparison: Comparison) -> Table | None:
         "Tokens predicted": (lambda record: _count(record, "predict", "tokens"), ",.0f"),
         "Tokens a word": (lambda record: _count(record, "predict", "tokens") / record.sizes["test"].words, ",.1f"),
         "Padding": (_padding, ".1%"),
-        "Memory (GB)": (lambda record: record.peak_memory.get("main", 0) / 1e9, ",.1f"),
+        "Memory (GB)": (lambda record: record.peak_memory.get("main", 0) / 1e9, ",.2f"),
     }
     if any("gpu" in run.record.peak_memory for row in comparison.rows for run in row.runs):
         columns["GPU (GB)"] = (lambda record: record.peak_memory.get("gpu", 0) / 1e9, ",.1f")
     notes = [
         "Tokens are those that the model computed, with questions, overlap and padding, and without validation.",
-        "Tokens a word are those of prediction. Memory is the peak of the whole process.",
+        "Tokens a word are those of prediction. Memory is the run's peak, above what the harness and libraries held.",
     ]
+    records = {label: [run.record for run in row.runs] for row, label in comparison.labels.items()}
+    if whole := [label for label, of in records.items() if any(r.format == 1 and r.peak_memory for r in of)]:
+        notes.append(f"An earlier release measured the whole process for {', '.join(whole)}.")
     return _table(comparison, "cost", f"Mean cost of a run on {comparison.title}.", columns, notes)
 
 
@@ -57,7 +60,7 @@ def _table(comparison: Comparison, name: str, caption: str, columns: Columns, no
     return Table(f"{comparison.stem}-{name}", caption, ["System", *columns], rows, notes)
 
 
-def _count(record: Record, phase: str, name: str) -> int:
+def _count(record: Record, phase: str, name: str) -> float:
     return record.counters.get(phase, {}).get(name, 0)
 
 

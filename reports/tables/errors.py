@@ -60,7 +60,7 @@ def recall_table(comparison: Comparison) -> Table:
     columns = list(map(cells, present))
     header = [_heading(group) for group in present]
     sizes: Counter[str] = Counter()
-    for runs in comparison.ranked[0].by_fold.values():
+    for runs in (comparison.ranked or comparison.rows)[0].by_fold.values():
         sizes.update({length: found.of for length, found in runs[0].analysis.recall_by_length.items()})
     notes = []
     if "unseen" in present:
@@ -90,7 +90,7 @@ def confusion_tables(comparison: Comparison) -> list[Table]:
     notes = ["Rows are gold types and columns predicted ones. The diagonal includes wrong boundaries.", _COUNTS]
     return [
         Table(
-            f"{comparison.stem}-confusion-{comparison.file_name(row)}",
+            f"{comparison.stem}-confusion-{comparison.file_names[row]}",
             f"Confusion of types by {label} on {comparison.title}.",
             ["Gold", *(str(number) for number in range(1, len(names))), "Missed"],
             [

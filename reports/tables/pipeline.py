@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from benchmark.lists import grouped
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import how_it_was_made
-from reports.comparing.rows import Row, grouped
+from reports.comparing.rows import Row
 from reports.tables.scores import RATES, best_in_bold
 from reports.tables.table import Cell, Table
 
@@ -45,7 +46,7 @@ def _corpora_table(budget: int | None, comparisons: Sequence[Comparison]) -> Tab
 
 def detection_table(comparison: Comparison) -> Table:
     def column(rate: str) -> dict[Row, Cell]:
-        spreads = {row: row.spread(lambda run: getattr(run.untyped_score, rate)) for row in comparison.rows}
+        spreads = {row: row.spread(lambda run: getattr(run.summary.untyped_score, rate)) for row in comparison.rows}
         return best_in_bold(spreads, comparison.ranked)
 
     columns = list(map(column, RATES))
@@ -59,7 +60,9 @@ def detection_table(comparison: Comparison) -> Table:
 
 
 def typing_table(comparison: Comparison) -> Table | None:
-    spreads = {row: spread for row in comparison.rows if (spread := row.spread(lambda run: run.typing_accuracy))}
+    spreads = {
+        row: spread for row in comparison.rows if (spread := row.spread(lambda run: run.summary.typing_accuracy))
+    }
     if not spreads:
         return None
     return Table(

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from benchmark.lists import grouped
 from benchmark.metrics.significance import METRICS
-from benchmark.store.predictions import Result
-from benchmark.store.record import Trial
+from benchmark.protocols.tuning import Trial
+from benchmark.store.predictions import FinishedRun
 from reports.comparing.comparisons import Comparison, TestSet
 from reports.comparing.curves import Curve
 from reports.comparing.notes import how_it_was_made
-from reports.comparing.rows import Row, grouped
+from reports.comparing.rows import Row
 from reports.tables.scores import best_in_bold
 from reports.tables.table import Cell, Table
 
@@ -72,7 +73,7 @@ def _setting(trial: Trial) -> str:
     return ", ".join(f"{name}={value}" for name, value in trial.values.items())
 
 
-def _runs_named(runs: Sequence[Result], row: Row) -> str:
+def _runs_named(runs: Sequence[FinishedRun], row: Row) -> str:
     if len(runs) in (0, len(row.runs)):
         return "every run" if runs else "no run"
     by_fold = grouped((run.record.identity for run in runs), lambda identity: identity.fold)
@@ -83,7 +84,7 @@ def probed_rows(comparison: Comparison) -> dict[Row, str]:
     return {row: label for row, label in comparison.labels.items() if row.record.identity.squad_probe}
 
 
-def trajectory(run: Result, series: str) -> dict[float, float]:
+def trajectory(run: FinishedRun, series: str) -> dict[float, float]:
     return {point["step"]: point[series] for point in run.record.history if series in point and "squad_f1" in point}
 
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchmark.documents import EntityType
-from benchmark.metrics.significance import METRICS, Estimate
-from reports.comparing import published
+from benchmark.lists import grouped
+from benchmark.metrics.significance import METRICS
+from reports.comparing import gaps, published
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import how_it_was_made, warnings_about
 from reports.comparing.rows import Row, Spread
+from reports.comparing.verdict import interval, p_value, seed_caveat
 from reports.tables.table import Cell, Table
 
 RATES = {"precision": "P", "recall": "R", "f1": "F1"}
@@ -59,27 +61,13 @@ def _test_notes(comparison: Comparison) -> list[str]:
             "(paired bootstrap, Holm-corrected over each F1 column's pairs, p < 0.05)."
         )
         notes += seed_caveat(comparison)
-    if apart := [comparison.labels[row] for row in comparison.rows if row not in comparison.ranked]:
+    if apart := [comparison.labels[row] for row in comparison.apart]:
         notes.append(f"On other folds or training subsets, so neither ranked nor compared: {', '.join(apart)}.")
+    if flattered := [label for row, label in comparison.labels.items() if row.has_failures]:
+        notes.append(f"With failed runs, so neither ranked nor compared: {', '.join(flattered)}.")
+    for system, runs in grouped(comparison.absent, lambda run: run.system).items():
+        notes.append(f"{system}: {gaps.in_brief(runs)}.")
     return notes
-
-
-def seed_caveat(comparison: Comparison) -> list[str]:
-    single = [row for row in comparison.ranked if min(map(len, row.by_fold.values())) == 1]
-    if not single or comparison.budget == 0:
-        return []
-    which = (
-        "" if len(single) == len(comparison.ranked) else f" for {', '.join(comparison.labels[row] for row in single)}"
-    )
-    return [f"With one seed{which}, noise from training is not covered; only the choice of test documents is."]
-
-
-def interval(estimate: Estimate) -> str:
-    return f"{100 * estimate.low:.2f} to {100 * estimate.high:.2f}"
-
-
-def p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def significance_table(comparison: Comparison) -> Table | None:
@@ -137,7 +125,7 @@ def per_type_details(comparison: Comparison) -> list[Table]:
     """Precision, recall and F1, in a table for each system."""
     return [
         by_family(
-            f"{comparison.stem}-per-type-{comparison.file_name(row)}",
+            f"{comparison.stem}-per-type-{comparison.file_names[row]}",
             f"Scores of {label} for each type on {comparison.title}, in percent.",
             comparison.types,
             ["Precision", "Recall", "F1"],

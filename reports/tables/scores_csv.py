@@ -1,22 +1,27 @@
 """`scores.csv`: a row for each run and type, plus `micro` and `macro`."""
 
+import csv
+import io
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
-import pandas as pd
-
 from benchmark.metrics.spans import Score
-from benchmark.store.folder import StoredRun
+from benchmark.store.stored import StoredRun
 from reports.comparing.comparisons import TestSet
 from reports.escaping import csv_cell
 
 
 def scores_csv(test_sets: Sequence[TestSet], runs: Sequence[StoredRun]) -> str:
-    comparisons = [comparison for test_set in test_sets for comparison in test_set.comparisons]
+    """`runs` may also hold superseded ones, which are in no test set's rows."""
+    comparisons = (comparison for test_set in test_sets for comparison in test_set.comparisons)
     labels = {run: label for comparison in comparisons for row, label in comparison.labels.items() for run in row.runs}
-    lines = [line for run in runs for line in _lines(run, labels[run])]
-    return pd.DataFrame(lines).map(csv_cell).to_csv(index=False, lineterminator="\n")
+    lines = [
+        line for run in runs for line in _lines(run, labels.get(run, f"{run.record.identity.system} (superseded)"))
+    ]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(lines[0])
+    writer.writerows(map(csv_cell, line.values()) for line in lines)
+    return text.getvalue()
 
 
 def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
@@ -36,7 +41,6 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
         ("macro", "average", run.scores.macro, everything),
     ]
     for name, scope, score, mentions in scopes:
-        values = asdict(score)
         yield {
             "dataset": record.corpus.name,
             "system": record.name,
@@ -44,7 +48,7 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
             "budget": "full" if identity.budget is None else identity.budget,
             "seed": identity.seed,
             "type": name,
-            **{key: values[key] for key in ("tp", "fp", "fn", "precision", "recall", "f1")},
+            **{key: getattr(score, key) for key in ("tp", "fp", "fn", "precision", "recall", "f1")},
             "train_documents": train.documents,
             "train_mentions": mentions,
             "steps": record.counters.get("train", {}).get("steps", 0),
@@ -57,4 +61,5 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
             "test_set": f"set-{identity.test_set[:6]}",
             "run": run.folder.name,
             "hardware": record.hardware,
+            "status": run.status,
         }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from benchmark.store.predictions import Result
+from benchmark.store.predictions import FinishedRun
 from benchmark.store.record import Record
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import how_it_was_made, span_of
@@ -50,7 +50,7 @@ class ValidatedModel:
     def curves(self) -> list[ValidationCurve]:
         return [curve for run in self.row.runs if (curve := self.curve(run)).scores]
 
-    def curve(self, run: Result) -> ValidationCurve:
+    def curve(self, run: FinishedRun) -> ValidationCurve:
         # Forgetting also scores step 0, whose weights are never kept.
         points = (point for point in run.record.history if self.series in point and point["step"])
         return ValidationCurve({int(point["step"]): point[self.series] for point in points})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import Document, Span, System, Task, option
+from benchmark import Backend, Document, Span, System, Task, option
 
 
 class Gazetteer(System):
@@ -14,6 +14,7 @@ class Gazetteer(System):
 
     paradigm = "dictionary"
     source = "Zamai 2023, chapter 2"
+    backend = Backend()
     reads_questions = False
     nested = "never"
     whole_words = True

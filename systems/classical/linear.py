@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from benchmark import option
+from benchmark import Backend, option
+from systems.classical.crfsuite_file import require_sound
 from systems.classical.sequence import SequenceTagger, word_shape
 
 
@@ -32,6 +33,7 @@ class Crf(SequenceTagger):
     """A linear-chain conditional random field, trained by L-BFGS in CRFsuite."""
 
     paradigm = "feature-based sequence model"
+    backend = Backend(("pycrfsuite",))
 
     @dataclass(frozen=True)
     class Options:
@@ -48,7 +50,7 @@ class Crf(SequenceTagger):
             trainer.append(list(word_features(words)), list(map(str, wanted)))
         with tempfile.TemporaryDirectory() as folder:
             trainer.train(str(path := Path(folder, "model")))
-            self._open(path)
+            self._open(path.read_bytes())
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -56,15 +58,16 @@ class Crf(SequenceTagger):
 
     def load(self, folder: Path) -> None:
         super().load(folder)
-        self._open(folder / "model.crfsuite")
+        weights = (folder / "model.crfsuite").read_bytes()
+        require_sound(weights)
+        self._open(weights)
+        if not set(self.tagger.labels()) <= set(map(str, range(len(self.tags)))):
+            raise ValueError("model.crfsuite has tags that tags.json lacks")
 
-    def _open(self, path: Path) -> None:
+    def _open(self, weights: bytes) -> None:
         import pycrfsuite
 
-        self.weights = path.read_bytes()  # the tagger reads this buffer without keeping it alive
-        # CRFsuite trusts its file, and would crash the process on one cut short.
-        if int.from_bytes(self.weights[4:8], "little") != len(self.weights):
-            raise ValueError(f"{path.name} is incomplete")
+        self.weights = weights  # the tagger reads this buffer without keeping it alive
         self.tagger = pycrfsuite.Tagger()
         self.tagger.open_inmemory(self.weights)
 
@@ -76,6 +79,7 @@ class Svm(SequenceTagger):
     """A linear support vector machine that tags each word on its own, one tag against the rest."""
 
     paradigm = "feature-based classifier"
+    backend = Backend(("sklearn.svm", "sklearn.feature_extraction.text"))
 
     @dataclass(frozen=True)
     class Options:

@@ -6,13 +6,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark import Document, Span, System, Task, all_tags, spans_to_tags, tags_to_spans
+from benchmark import Backend, Document, Span, System, Task, all_tags, spans_to_tags, tags_to_spans
 
 
 class SequenceTagger(System):
     """Tags are numbers here, and 0 is O."""
 
     source = "Zamai 2023, 2.1.2"
+    backend = Backend()
     reads_questions = False
     nested = "never"
     whole_words = True

@@ -33,7 +33,8 @@ class Checkpoints:
     def __init__(self, task: Task, precision: str) -> None:
         self._folder, self._seconds = task.checkpoint_folder, task.checkpoint_seconds
         self._device = torch.device(task.device)
-        self._suffix = f"{self._device.type}-{precision}.safetensors"
+        mixed_precision = "no" if precision == "fp32" else precision
+        self._suffix = f"{self._device.type}-{mixed_precision}.safetensors"
         self._started = self._written = time.monotonic()
 
     def is_due(self) -> bool:

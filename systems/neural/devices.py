@@ -1,51 +1,12 @@
-"""Choosing a device, and what suits it."""
+"""What suits a device: its precision, and how fast it is."""
 
-import ctypes
-import gc
-import platform
 import time
 
 import torch
 
 from benchmark import InputError
 
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
-_SHARE_LEFT_TO_LAYERS = 0.85  # by padding, dropout, the optimizer and decoding
-
-
-def choose_device(asked: str) -> str:
-    available = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    asked = asked.lower()
-    if asked == "auto":
-        return next(kind for kind, count in available.items() if count)
-    kind, _, index = asked.partition(":")
-    if kind not in available or (index and not index.isdecimal()):
-        raise InputError(f"--device {asked}: choose from auto, cpu, cuda, cuda:N, mps")
-    if int(index or 0) >= available[kind]:
-        raise InputError(f"--device {asked}: this machine has no such device")
-    return asked if kind == "cuda" else kind
-
-
-def devices_like(device: str) -> list[str]:
-    """Every GPU for plain `cuda`."""
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if device == "cuda" else [device]
-
-
-def count_threads() -> int:
-    return torch.get_num_threads()
-
-
-def use_threads(count: int) -> None:
-    torch.set_num_threads(count)
-
-
-def describe_device(device: str) -> str:
-    if device.startswith("cuda"):
-        return torch.cuda.get_device_name(device)
-    if device == "mps":
-        return "Apple GPU"
-    return f"{torch.backends.cpu.get_cpu_capability()} CPU, {torch.get_num_threads()} threads"
+_SHARE_LEFT_TO_LAYERS = 0.85  # padding, dropout, the optimizer and decoding take the rest of the time
 
 
 def choose_precision(asked: str, device: str, training: bool) -> str:
@@ -70,26 +31,9 @@ def autocast(precision: str, device: str) -> torch.autocast:
     return torch.autocast(torch.device(device).type, dtype, enabled=precision != "fp32")
 
 
-def seed_torch(seed: int) -> None:
-    torch.manual_seed(seed)
-
-
 def claim_device(device: str) -> None:
     if torch.device(device).index is not None:
-        torch.cuda.set_device(device)  # accelerate works on the current one
-    elif device == "cpu" and _GLIBC:
-        # By default every large tensor gets fresh pages from the kernel, at every step.
-        _GLIBC.mallopt(_M_MMAP_MAX, 0)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def take_gpu_peak(device: str) -> int:
-    """The most bytes allocated since the last call; 0 without CUDA."""
-    if not (device.startswith("cuda") and torch.cuda.is_initialized()):
-        return 0
-    peak = torch.cuda.max_memory_allocated(device)
-    torch.cuda.reset_peak_memory_stats(device)
-    return peak
+        torch.cuda.set_device(device)  # or CUDA would also start on the first GPU
 
 
 def time_an_encoder_layer(device: str, training: bool) -> float:
@@ -106,11 +50,3 @@ def time_an_encoder_layer(device: str, training: bool) -> float:
         total.item()  # waits for a GPU
         timings.append(time.perf_counter() - started)
     return (6 if training else 2) * 12 * 768 * inputs.numel() / min(timings) * _SHARE_LEFT_TO_LAYERS
-
-
-def release_memory() -> None:
-    gc.collect()
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchmark import EntityType, InputError, Monitor, System, Task
+from systems.neural.backend import TRANSFORMERS
 from systems.neural.pieces import Tokenizer
-from systems.neural.pretrained import load_pretrained, longest_input, model_revision, quiet_transformers
+from systems.neural.pretrained import load_pretrained, longest_input, model_revision, pin_revision, quiet_transformers
 
 if TYPE_CHECKING:
     import torch
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 class ModelSystem(System):
     """Loads `options.model` and its tokenizer when they are first needed."""
 
+    backend = TRANSFORMERS
     default_window: ClassVar[int] = 512
 
     model: Any
@@ -59,6 +61,10 @@ class ModelSystem(System):
     def resources(self) -> dict[str, str]:
         return {"model": model_revision(self.options.model)}
 
+    def pin_resources(self, resources: Mapping[str, str]) -> None:
+        if "model" in resources:
+            pin_revision(self.options.model, resources["model"])
+
     def save(self, folder: Path) -> None:
         """The Hugging Face model in its own layout, and the layers around it in `head.safetensors`."""
         import safetensors.torch
@@ -89,11 +95,11 @@ class ModelSystem(System):
 
     def set_up(self, task: Task) -> None:
         """Takes the task's types, device and seed, and builds the model."""
-        from systems.neural.devices import claim_device, seed_torch
+        from systems.neural.devices import claim_device
 
         self.types, self.device, self.monitor = task.types, task.device, task.monitor
         claim_device(task.device)
-        seed_torch(task.seed)
+        TRANSFORMERS.seed(task.seed)
         self.place_model()
 
     def place_model(self) -> None:

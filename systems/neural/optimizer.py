@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 
 from systems.neural.devices import choose_precision
@@ -16,7 +14,9 @@ _LARGE_VOCABULARY = 10_000
 
 class Optimizer:
     def __init__(self, model: nn.Module, options: NeuralOptions, device: str) -> None:
-        self.accelerator = _accelerator(device, choose_precision(options.precision, device, training=True))
+        self.precision = choose_precision(options.precision, device, training=True)
+        self._scaler = torch.GradScaler(torch.device(device).type, enabled=self.precision == "fp16")
+        self._weight_decay = options.weight_decay
         tables = _large_embeddings(model) if device == "cpu" and not options.compile else []
         self._tables = [_SeenRows(table) for table in tables]
         whole = [p for p in model.parameters() if p.requires_grad and all(p is not table.weight for table in tables)]
@@ -25,26 +25,29 @@ class Optimizer:
             {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": options.weight_decay},
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._adamw = self.accelerator.prepare_optimizer(torch.optim.AdamW(groups, lr=options.lr, fused=True))
+        self._adamw = torch.optim.AdamW(groups, lr=options.lr, fused=True)
+
+    def backward(self, loss: Tensor) -> None:
+        self._scaler.scale(loss).backward()
 
     def step(self, lr: float) -> None:
         for group in self._adamw.param_groups:
             group["lr"] = lr
         for table in self._tables:
             table.gather(self._adamw.state)
-        self.accelerator.clip_grad_norm_(self._parameters, 1.0)
-        self._adamw.step()
+        self._scaler.unscale_(self._adamw)
+        nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        self._scaler.step(self._adamw)
+        self._scaler.update()
         self._adamw.zero_grad()
         for table in self._tables:
-            table.scatter()
+            table.scatter(1 - lr * self._weight_decay)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"ids.{number}": table.ids for number, table in enumerate(self._tables)}
         for number, moments in self._adamw.state_dict()["state"].items():
             state |= {f"{number}.{name}": tensor for name, tensor in moments.items()}
-        if scaler := self.accelerator.scaler:
-            state |= {f"scaler.{name}": torch.tensor(value) for name, value in scaler.state_dict().items()}
-        return state
+        return state | {f"scaler.{name}": torch.tensor(value) for name, value in self._scaler.state_dict().items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         parts: dict[str, dict[str, Tensor]] = {}
@@ -55,23 +58,25 @@ class Optimizer:
             table.ids = parts["ids"][str(number)]
         moments = {int(part): tensors for part, tensors in parts.items() if part.isdecimal()}
         self._adamw.load_state_dict(self._adamw.state_dict() | {"state": moments})
-        if scaler := self.accelerator.scaler:
-            scaler.load_state_dict({name: tensor.item() for name, tensor in parts["scaler"].items()})
+        if self._scaler.is_enabled():
+            self._scaler.load_state_dict({name: tensor.item() for name, tensor in parts["scaler"].items()})
 
 
 class _SeenRows:
     """Stands for an embedding table by the rows that have had a gradient.
 
-    AdamW would only decay the others, yet on a CPU visiting them is half of its work.
+    AdamW would only decay the others, and one multiplication does that far faster on a CPU.
     """
 
     def __init__(self, table: nn.Embedding) -> None:
         table.sparse = True
         self.weight = table.weight
+        self.is_used = False
         self.ids = torch.empty(0, dtype=torch.long)
         self.rows = nn.Parameter(self.weight.detach()[self.ids])
 
     def gather(self, adamw_state: Mapping[Tensor, dict[str, Any]]) -> None:
+        self.is_used = self.weight.grad is not None  # AdamW skips a table that has no gradient
         if self.weight.grad is None:
             return
         gradient, self.weight.grad = self.weight.grad.to_sparse(1).coalesce(), None
@@ -85,17 +90,12 @@ class _SeenRows:
         self.rows.data = self.weight.detach().index_select(0, self.ids)
         self.rows.grad = torch.zeros_like(self.rows).index_copy_(0, place[touched], gradient.values())
 
-    def scatter(self) -> None:
+    def scatter(self, decay: float) -> None:
+        if self.is_used:
+            self.weight.detach().mul_(decay)
         self.weight.detach().index_copy_(0, self.ids, self.rows.detach())
 
 
 def _large_embeddings(model: nn.Module) -> list[nn.Embedding]:
     tables = (layer for layer in model.modules() if type(layer) is nn.Embedding)
     return [table for table in tables if table.num_embeddings >= _LARGE_VOCABULARY and table.weight.requires_grad]
-
-
-def _accelerator(device: str, precision: str) -> Accelerator:
-    # accelerate fixes its settings once a process; transformers.Trainer resets them in the same way.
-    AcceleratorState._reset_state(reset_partial_state=True)
-    mixed = "no" if precision == "fp32" else precision
-    return Accelerator(cpu=device == "cpu", mixed_precision=mixed, device_placement=False)

@@ -10,7 +10,9 @@ from benchmark import option
 class ModelOptions:
     model: str = option("FacebookAI/roberta-base", "a Hugging Face model: Hub name, NAME@REVISION or folder")
     window: int | None = option(None, "tokens read at once; by default the paper's, or the model's limit", gt=0)
-    pass_tokens: int | None = option(None, "the most tokens in one forward pass; lower it to save memory", gt=0)
+    pass_tokens: int | None = option(
+        None, "the most tokens in one forward pass; lower it to save memory", gt=0, runtime=True
+    )
     precision: Literal["auto", "fp32", "bf16", "fp16"] = option(
         "auto", "auto is mixed precision on CUDA, and in training on a CPU with bfloat16 instructions"
     )
@@ -24,14 +26,14 @@ class EncoderOptions(ModelOptions):
 
 @dataclass(frozen=True)
 class NeuralOptions(EncoderOptions):
-    lr: float = option(5e-5, "peak learning rate of AdamW, which then falls linearly to 0", gt=0, lt=1e3)
-    batch_size: int = option(32, "examples a step", gt=0)
-    epochs: int = option(15, "the most passes over the training data", gt=0)
-    min_steps: int = option(0, "add epochs until there are this many steps", ge=0)
-    warmup: float = option(0.0, "share of the steps over which the learning rate rises", ge=0, lt=1)
-    weight_decay: float = option(0.01, "AdamW's decay, on weight matrices only", ge=0)
-    validate_every: int = option(300, "steps between validations, if fewer than an epoch's", gt=0)
-    patience: int = option(5, "stop after this many validations without a better score", gt=0)
+    lr: float = option(5e-5, "peak learning rate of AdamW, which then falls linearly to 0", gt=0, lt=1e3, training=True)
+    batch_size: int = option(32, "examples a step", gt=0, training=True)
+    epochs: int = option(15, "the most passes over the training data", gt=0, training=True)
+    min_steps: int = option(0, "add epochs until there are this many steps", ge=0, training=True)
+    warmup: float = option(0.0, "share of the steps over which the learning rate rises", ge=0, lt=1, training=True)
+    weight_decay: float = option(0.01, "AdamW's decay, on weight matrices only", ge=0, training=True)
+    validate_every: int = option(300, "steps between validations, if fewer than an epoch's", gt=0, training=True)
+    patience: int = option(5, "stop after this many validations without a better score", gt=0, training=True)
 
 
 @dataclass(frozen=True)

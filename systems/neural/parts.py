@@ -25,7 +25,7 @@ class _Part(Monitor):
     def progress(self, done: int, total: int) -> None:
         self.outer.progress(done, total)
 
-    def count(self, name: str, amount: int = 1) -> None:
+    def count(self, name: str, amount: float = 1) -> None:
         self.outer.count(name, amount)
 
     def record(self, step: int, **values: float) -> None:

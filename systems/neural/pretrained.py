@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,8 @@ from benchmark import InputError, first_line, hash_file, hash_value
 
 # These number positions from the padding id onwards, which costs them two.
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "longformer", "mpnet", "luke"}
+
+_commits: dict[str, str] = {}  # by Hub name, as the user gave it
 
 
 def model_revision(model: str) -> str:
@@ -23,13 +24,22 @@ def model_revision(model: str) -> str:
     return f"sha256:{hash_value(files)}"
 
 
-@cache
+def pin_revision(model: str, revision: str) -> None:
+    """From now on this name means what `model_revision` once gave for it, wherever its branch has moved."""
+    name, _, commit = revision.partition("@")
+    if commit and name == model.partition("@")[0]:
+        _commits[model] = commit
+
+
 def _hub_commit(model: str) -> str:
+    """Asked once, so that a run's key and its weights cannot come from different commits."""
     from huggingface_hub import hf_hub_download
 
     name, _, revision = model.partition("@")
     try:
-        return Path(hf_hub_download(name, "config.json", revision=revision or None)).parent.name
+        if model not in _commits:
+            _commits[model] = Path(hf_hub_download(name, "config.json", revision=revision or None)).parent.name
+        return _commits[model]
     except Exception as error:  # the library raises many unrelated classes for one cause
         raise InputError(
             f"cannot fetch the model '{model}': it is no folder, and the Hugging Face Hub does not have it "
@@ -42,14 +52,12 @@ def load_pretrained(auto_class: str, model: str, **settings: Any) -> Any:
     import transformers
 
     folder = Path(model).expanduser()
-    name, _, revision = (str(folder), "", "") if folder.is_dir() else model.partition("@")
-    if not folder.is_dir():
-        _hub_commit(model)
+    name, revision = (str(folder), "main") if folder.is_dir() else (model.partition("@")[0], _hub_commit(model))
     if auto_class.startswith("AutoModel"):
         settings = {"dtype": "float32", **settings}  # half-precision weights cannot be trained as they are
     try:
         with quiet_transformers():
-            return getattr(transformers, auto_class).from_pretrained(name, revision=revision or "main", **settings)
+            return getattr(transformers, auto_class).from_pretrained(name, revision=revision, **settings)
     except Exception as error:
         raise InputError(f"cannot load the model '{model}' with {auto_class}: {first_line(error)}") from error
 

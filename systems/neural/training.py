@@ -15,6 +15,7 @@ from benchmark import Task
 from systems.neural.batching import Batch
 from systems.neural.checkpoints import Checkpoint, Checkpoints
 from systems.neural.cpu import use_bulk_dropout
+from systems.neural.devices import autocast
 from systems.neural.optimizer import Optimizer
 from systems.neural.options import NeuralOptions
 from systems.neural.schedule import Schedule
@@ -90,7 +91,7 @@ class _Training:
     def __init__(self, system: Trainable, options: NeuralOptions, task: Task) -> None:
         self.system, self.monitor = system, task.monitor
         self.optimizer = Optimizer(system.model, options, task.device)
-        self.checkpoints = Checkpoints(task, self.optimizer.accelerator.mixed_precision)
+        self.checkpoints = Checkpoints(task, self.optimizer.precision)
         self.state = _State()
         self.best_weights: dict[str, torch.Tensor] = {}  # one copy, in main memory
         if saved := self.checkpoints.resume():
@@ -139,15 +140,15 @@ class _Training:
 
     def _accumulate_gradients(self, batch: Batch) -> float:
         """However the batch is cut into passes, the gradient is that of the whole batch's mean loss."""
-        system, accelerator = self.system, self.optimizer.accelerator
+        system = self.system
         total = torch.zeros((), device=system.device)
         for examples, share in batch:
             scale = share / max(sum(example.weight for example in examples), 1)
             for indices in system.passes(examples, training=True):
                 chosen = [examples[index] for index in indices]
-                with accelerator.autocast():
+                with autocast(self.optimizer.precision, system.device):
                     output = system.forward([example.window for example in chosen])
                 loss = system.loss(output, chosen) * scale
-                accelerator.backward(loss)
+                self.optimizer.backward(loss)
                 total += loss.detach()
         return total.item()

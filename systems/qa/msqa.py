@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,15 +29,22 @@ class MultiSpanQA(ExtractiveQA):
     paradigm = "multi-span extractive QA"
     source = "Zamai 2023, chapter 3"
     recipes = QA_RECIPES
+    budget_options: ClassVar[Mapping[str, Any]] = {"epochs": 10, "min_steps": 0}  # thesis 4.4.1
 
     @dataclass(frozen=True)
     class Options(QuestionOptions):
         max_answer_tokens: int = option(20, "the longest span", gt=0)
-        calibrate: bool = option(False, "first train briefly on SQuAD 2.0; on at a budget of 0 under the paper recipe")
-        calibration_steps: int = option(500, "steps of that training", gt=0)
-        calibration_lr: float = option(2e-5, "its learning rate", gt=0)
-        replay: float = option(0.0, "share of each batch that is SQuAD 2.0, against forgetting", ge=0, lt=1)
-        squad_train: str | None = option(None, "SQuAD 2.0 training data: a file in the official format, or hf:ID")
+        calibrate: bool = option(
+            False, "first train briefly on SQuAD 2.0; on at a budget of 0 under the paper recipe", training=True
+        )
+        calibration_steps: int = option(500, "steps of that training", gt=0, training=True)
+        calibration_lr: float = option(2e-5, "its learning rate", gt=0, training=True)
+        replay: float = option(
+            0.0, "share of each batch that is SQuAD 2.0, against forgetting", ge=0, lt=1, training=True
+        )
+        squad_train: str | None = option(
+            None, "SQuAD 2.0 training data: a file in the official format, or hf:ID", training=True
+        )
 
     @classmethod
     def defaults(cls, recipe: str, budget: int | None) -> dict[str, Any]:
@@ -75,6 +82,13 @@ class MultiSpanQA(ExtractiveQA):
 
         work = super().workload(task, test)
         return replace(work, tokens_trained_once=calibration_tokens(self)) if self.options.calibrate else work
+
+    def describe_steps(self) -> str:
+        rule = f"{self.options.epochs} epochs of msqa at batch {self.options.batch_size}"
+        for name in ("min_steps", "window", "overlap"):
+            if (value := getattr(self.options, name)) != getattr(self.Options, name):
+                rule += f", {name}={value}"
+        return rule
 
     def set_up(self, task: Task) -> None:
         from systems.qa.squad import calibrate

@@ -1,6 +1,6 @@
 """Split-NER: a span detector and a span classifier, trained apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,7 @@ class SplitNer(System):
     paradigm = "span detection, then classification"
     source = SOURCE
     recipes = paper_and_quick(question=_QUESTION)
+    backend = Detector.backend
     gradient_trained = True
     length_options = Detector.length_options
     reads_questions = False
@@ -37,6 +38,9 @@ class SplitNer(System):
 
     def resources(self) -> dict[str, str]:
         return self.detector.resources()
+
+    def pin_resources(self, resources: Mapping[str, str]) -> None:
+        self.detector.pin_resources(resources)
 
     def check(self, types: Sequence[EntityType]) -> None:
         self.detector.check(types)

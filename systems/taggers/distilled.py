@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -60,6 +60,7 @@ class DistilledQA(System):
 
     paradigm = "token classification, distilled from QA"
     source = "nerbench, after Hinton et al. 2015"
+    backend = MultiSpanQAPlus.backend
     gradient_trained = True
     length_options = MultiSpanQAPlus.length_options
     zero_shot = True
@@ -98,6 +99,11 @@ class DistilledQA(System):
         own_model = {"student_model": self.student.resources()["model"]} if self.options.student_model else {}
         return self._teacher().resources() | own_model
 
+    def pin_resources(self, resources: Mapping[str, str]) -> None:
+        self._teacher().pin_resources(resources)
+        if self.options.student_model:
+            self.student.pin_resources({"model": resources["student_model"]})
+
     def check(self, types: Sequence[EntityType]) -> None:
         self._teacher().check(types)
         self.student.check(types)
@@ -115,8 +121,8 @@ class DistilledQA(System):
         if task.step_limit:
             task.monitor.note("its student is exempt from the equal steps")
         gold = [replace(d, spans=tuple(replace(span, score=None) for span in d.spans)) for d in task.train]
-        lesson = part_of(task, "student", partial(_micro_f1, self.student, task.validation))
-        self.student.fit(replace(lesson, train=[*gold, *labelled], step_limit=None))
+        student_task = part_of(task, "student", partial(_micro_f1, self.student, task.validation))
+        self.student.fit(replace(student_task, train=[*gold, *labelled], step_limit=None))
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         return self.student.predict(documents)
@@ -139,9 +145,9 @@ class DistilledQA(System):
         teacher.fit(part_of(task, "teacher", partial(_micro_f1, teacher, task.validation)))
         if not self.options.student_model:
             self.student.encoder = {name: t.cpu() for name, t in teacher.model.base_model.state_dict().items()}
-        return self._lessons(task.unlabelled, teacher.predict_with_doubts(task.unlabelled))
+        return self._labelled_by_teacher(task.unlabelled, teacher.predict_with_doubts(task.unlabelled))
 
-    def _lessons(self, documents: Sequence[Document], found: Sequence[list[Span]]) -> list[Document]:
+    def _labelled_by_teacher(self, documents: Sequence[Document], found: Sequence[list[Span]]) -> list[Document]:
         doubts = [max((0.5 - abs((span.score or 0) - 0.5) for span in spans), default=0) for spans in found]
         surest = sorted(range(len(documents)), key=doubts.__getitem__)[
             : math.ceil(self.options.keep_share * len(found))

@@ -12,7 +12,7 @@ from reports.comparing.rows import make_rows
 
 
 def without_silent_sentences(run):
-    kept = [(gold, predicted) for gold, predicted in zip(*run.spans, strict=True) if predicted]
+    kept = [(document.gold, document.predicted) for document in run.tested() if document.predicted]
     return score_spans([gold for gold, _ in kept], [predicted for _, predicted in kept]).micro.f1
 
 

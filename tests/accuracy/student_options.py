@@ -21,7 +21,7 @@ def main(arguments):
     settings = {"systems": "msqa-distilled", "seeds": 1, "max_validation": arguments.sentences}
     (run,) = plan_runs(Experiment.from_toml(arguments.config, **settings))
     (unbudgeted,) = plan_runs(Experiment.from_toml(arguments.config, **settings, budgets="full"))
-    scored, budget = unbudgeted.task.validation, run.setup.identity.budget
+    scored, budget = unbudgeted.task.validation, run.record.identity.budget
 
     teacher = run.config.create(budget, changes_in(arguments.set))._teacher()
     teacher.fit(run.task)

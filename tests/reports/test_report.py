@@ -84,8 +84,10 @@ def test_another_test_set_makes_another_table_and_outdated_files_go(report):
     report()
     (report.out / "tables" / "mine.tex").write_text("kept")
     report(max_test=5)
-    assert len(list(report.out.glob("tables/toy-*-comparison.md"))) == 2
-    assert not (report.out / "tables" / "toy-comparison.md").exists()
+    [second] = report.out.glob("tables/toy-*-comparison.md")
+    assert "a fixed sample" in second.read_text() and "a fixed sample" not in report.table("toy-comparison.md")
+    write_report(report.out, systems="gazetteer")
+    assert not any(report.out.glob("tables/*lossy*"))
     assert report.table("mine.tex") == "kept"
 
 
@@ -161,12 +163,12 @@ def test_times_from_different_hardware_are_marked_wherever_they_stand(report):
 
 
 @pytest.mark.parametrize(("asked", "is_marked"), [("auto", True), ("fp32", False)])
-def test_runs_that_the_hardware_trained_in_different_precisions_are_marked(report, plugin, asked, is_marked):
-    system = plugin("Precise", LOSSY.replace("keeps: float", f'precision: str = "{asked}"\n    keeps: float'))
-    assert "hardware trained" not in report(systems=[system], seeds="1,2,3")
+def test_runs_that_the_hardware_trained_in_different_precisions_are_marked(report, tiny_model, asked, is_marked):
+    options = {"model": tiny_model("roberta"), "epochs": 1, "precision": asked}
+    assert "hardware trained" not in report(systems="roberta", set={"roberta": options}, seeds="1,2,3")
     moved, *_ = report.out.glob("runs/toy/*/*/run.json")
     record = json.loads(moved.read_text())
-    here, record["environment"]["auto_precision"] = record["environment"]["auto_precision"], "fp8"
+    here, record["environment"]["auto_precision"] = record["environment"].get("auto_precision"), "fp8"
     moved.write_text(json.dumps(record))
     write_report(report.out)
     assert (f"trained 2 runs in {here} and 1 run in fp8" in report.table("toy-comparison.md")) == is_marked
@@ -232,7 +234,7 @@ def test_rows_trained_on_other_corpora_name_them_and_leaks_are_noted(report, tmp
     test = write_jsonl(tmp_path / "held.jsonl", toy_documents(20, seed=7))
     for train in (tmp_path / "toy.jsonl", test):
         page = report(systems="gazetteer", dataset=None, train=train, test=test)
-    assert [row[1] for row in cells(report.table("held-comparison.md"))[2:]] in (
+    assert [row[1] for row in cells(report.table("toy-to-held-comparison.md"))[2:]] in (
         names := ["gazetteer (trained on toy)", "gazetteer (trained on held)"],
         names[::-1],
     )

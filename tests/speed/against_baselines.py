@@ -19,14 +19,15 @@ import transformers
 from seqeval.metrics import classification_report
 
 from benchmark import Document, Monitor, Span, Task, load_corpus, score_spans
+from benchmark.planning.devices import describe_hardware
 from benchmark.protocols.folds import fixed_sample
 from benchmark.registry import find_system
 from benchmark.tags import tags_to_mentions
-from systems.neural import devices
+from systems.neural import TorchBackend
 from systems.qa.decoding import decode_multi_span
 
 DATA = Path(os.environ["NERBENCH_DATA"])
-DEVICE = devices.choose_device("auto")
+DEVICE = TorchBackend().choose_device("auto")
 QA_MODEL = "deepset/tinyroberta-squad2"
 ROUNDS = 3
 
@@ -172,7 +173,7 @@ def scoring(folder):
 if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    print(devices.describe_device(DEVICE))
+    print(describe_hardware(TorchBackend(), DEVICE, TorchBackend().count_threads()))
     measures = {measure.__name__: measure for measure in (qa, tagger, decoding, scoring)}
     for name in sys.argv[1:] or measures:
         with tempfile.TemporaryDirectory() as scratch:

@@ -60,6 +60,7 @@ def test_an_example_is_shown_in_the_models_own_tokens(chat):
     assert any(shown[at : at + len(own)] == own for at in range(len(shown)))
 
 
+@pytest.mark.usefixtures("without_workers")
 def test_hallucinated_answers_are_reported_and_late_ones_located(nerbench, tiny_model, toy_corpus, monkeypatch):
     def scripted(system, prompt, passages):
         return ['["Oslo", "Atlantis"]' if "Oslo" in p and prompt is system.prompts["LOC"] else "[]" for p in passages]

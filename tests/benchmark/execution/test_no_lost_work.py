@@ -3,7 +3,6 @@ import random
 import signal
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,6 +18,7 @@ ROOT = Path(__file__).parents[3]
 KILL_AND_REPEAT = """
 import os, random, signal, sys
 import transformers.models.roberta.modeling_roberta, run_benchmark, systems.neural.training as training
+import benchmark.execution.run, reports.commands.train, tests.helpers
 
 shuffler, kills = random.Random(int(sys.argv[1])), 0
 while not os.fork() == 0:
@@ -40,28 +40,10 @@ def deadly(function):
 for name in ("fsync", "replace", "rename", "rmdir"):
     setattr(os, name, deadly(getattr(os, name)))
 training._Training.take_step = deadly(training._Training.take_step)
-run_benchmark._print_report = run_benchmark.reports.write_report = lambda report, **settings: None
+reports.commands.train.print_report = reports.write_report = lambda report, **settings: None
+benchmark.execution.run.run_in_workers = tests.helpers.run_in_this_process
 sys.exit(run_benchmark.main(sys.argv[2:]))
 """
-
-
-@pytest.fixture
-def start(tmp_path):
-    """Starts the command line in a process of its own."""
-    started = []
-
-    def call(*arguments):
-        command = [sys.executable, ROOT / "run_benchmark.py", *map(str, arguments)]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-        # A shell's background job ignores Ctrl-C, and would hand that down.
-        heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        started.append(subprocess.Popen(command, cwd=tmp_path, start_new_session=True, preexec_fn=heeding, **quiet))
-        return started[-1]
-
-    yield call
-    for process in started:
-        process.kill()
-        process.communicate()
 
 
 @pytest.fixture
@@ -113,6 +95,7 @@ def test_runs_killed_at_random_points_end_as_undisturbed_ones(nerbench, toy_corp
     assert not any(tmp_path.glob("results/checkpoints/*")) and not (tmp_path / "results/.writing").exists()
 
 
+@pytest.mark.usefixtures("without_workers")
 def test_a_half_written_checkpoint_gives_way_to_the_one_before(nerbench, toy_corpus, tiny_model, tmp_path, monkeypatch):
     grid = [*tiny_grid(toy_corpus, tiny_model, "msqa"), "--checkpoint-every=0"]
     nerbench(*grid, "--out=calm")
@@ -133,6 +116,7 @@ def test_a_half_written_checkpoint_gives_way_to_the_one_before(nerbench, toy_cor
     assert stored_predictions("results") == stored_predictions("calm")
 
 
+@pytest.mark.usefixtures("without_workers")
 def test_training_goes_on_when_the_disk_has_no_room_for_checkpoints(nerbench, toy_corpus, tiny_model, monkeypatch):
     def full(tensors, path, facts):
         path.write_bytes(b"part")
@@ -143,6 +127,7 @@ def test_training_goes_on_when_the_disk_has_no_room_for_checkpoints(nerbench, to
     assert len(stored_predictions("results")) == 1
 
 
+@pytest.mark.usefixtures("without_workers")
 def test_a_kill_between_the_two_renames_of_force_loses_no_run(nerbench, toy_corpus, monkeypatch):
     arguments = ["--systems=gazetteer", "--dataset", toy_corpus]
     nerbench(*arguments)
@@ -200,18 +185,21 @@ def test_workers_score_as_one_process_does_and_a_killed_one_costs_one_run(nerben
     assert stored_predictions("results") == stored_predictions("alone")
 
 
-def test_no_model_outlives_its_run(nerbench, toy_corpus, tiny_model, monkeypatch):
-    import weakref
+def test_no_model_outlives_its_run_or_its_losing_trial(nerbench, toy_corpus, plugin):
+    body = """
+        import weakref
+        alive = weakref.WeakSet()
 
-    from systems.neural.model_system import ModelSystem
+        class Options:
+            rate: int = 0
 
-    build, models, alive = ModelSystem.place_model, [], []
+        def fit(self, task):
+            task.monitor.note(f"{len(self.alive)} beside rate {self.options.rate}")
+            self.alive.add(self)
 
-    def watched(system):
-        alive.append(sum(model() is not None for model in models))
-        build(system)
-        models.append(weakref.ref(next(system.model.parameters())))
-
-    monkeypatch.setattr(ModelSystem, "place_model", watched)
-    nerbench(*tiny_grid(toy_corpus, tiny_model, "msqa-plus,roberta"), "--seeds=1,2", "--set=epochs=1")
-    assert alive == [0, 0, 0, 0]
+        def predict(self, documents):
+            places = [d.text.find("Oslo") if self.options.rate == 4 else -1 for d in documents]
+            return [[Span(at, at + 4, "LOC")] if at >= 0 else [] for at in places]
+    """
+    nerbench("--systems", plugin("Counted", body), "--dataset", toy_corpus, "--seeds=1,2", "--tune=rate=1,2,3,4")
+    assert [run.record.notes for run in Store(Path("results")).load_all()] == [["1 beside rate 4"]] * 2

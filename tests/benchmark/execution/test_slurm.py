@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchmark import Experiment
-from benchmark.execution.slurm import minutes, sbatch_options
+from benchmark.planning.sbatch import minutes, sbatch_options
 from tests.helpers import stored_predictions, tiny_grid, wait_until
 
 with_slurm = pytest.mark.skipif(not os.environ.get("NERBENCH_TEST_SLURM"), reason="run by tests/with-slurm.sh")

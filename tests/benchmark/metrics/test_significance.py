@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,14 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from benchmark.metrics.significance import compare, holm_corrected
+from benchmark.metrics.spans import Outcomes
+
+
+def as_outcomes(counts):
+    """From documents × types × 3."""
+    rows, columns = np.nonzero(flat := counts.reshape(len(counts), -1))
+    types = [f"type{number}" for number in range(counts.shape[1])]
+    return Outcomes(len(counts), types, *(np.repeat(axis, flat[rows, columns]) for axis in (rows, columns)))
 
 
 def simulated(random, skills, seeds, seed_noise, documents=80, shared_noise=0.0):
@@ -16,7 +26,7 @@ def simulated(random, skills, seeds, seed_noise, documents=80, shared_noise=0.0)
 
     def counts(skill):
         right = random.binomial(mentions, np.clip(skill + ease, 0, 1))
-        return np.stack([right, random.binomial(mentions - right, 0.7), mentions - right], axis=-1)
+        return as_outcomes(np.stack([right, random.binomial(mentions - right, 0.7), mentions - right], axis=-1))
 
     return [
         {1: {seed: counts(skill + subset_luck[seed] + random.normal(0, seed_noise)) for seed in range(seeds)}}
@@ -59,7 +69,8 @@ def test_a_real_gap_is_found():
 
 def test_with_one_seed_the_interval_matches_scipys_bootstrap():
     [system] = simulated(np.random.default_rng(1), [0.6], seeds=1, seed_noise=0, documents=300)
-    columns = tuple(system[1][0].sum(axis=1).T)
+    outcomes = system[1][0]
+    columns = tuple(np.bincount(outcomes.rows[outcomes.columns % 3 == kind], minlength=300) for kind in range(3))
 
     def f1(tp, fp, fn, axis):
         return 2 * tp.sum(axis) / (2 * tp + fp + fn).sum(axis)
@@ -78,3 +89,16 @@ def test_identical_predictions_do_not_differ():
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_holm_agrees_with_statsmodels(p_values):
     assert holm_corrected(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+def test_memory_follows_the_mentions_and_not_documents_times_types():
+    documents, types = 5000, [f"type{number}" for number in range(400)]
+    random, rows = np.random.default_rng(0), np.arange(5000)
+    systems = [
+        {1: {1: Outcomes(documents, types, rows, random.integers(3 * len(types), size=documents))}} for _ in range(6)
+    ]
+    tracemalloc.start()
+    compare(systems, seeds_are_shared=False, resamples=50)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < documents * len(types) * 3 * 8  # one system's counts, held densely

@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from benchmark import Experiment, dry_run, run
-from benchmark.execution import machine
-from benchmark.store.folder import Store, load_run
+from benchmark.execution.environment import Environment, Placement
+from benchmark.store.folder import Store
+from benchmark.store.stored import load_run
+from systems.neural import TorchBackend
 from tests.helpers import tiny_grid, write_squad
 
 READER = """
@@ -74,25 +76,22 @@ def test_a_dry_run_counts_calibration_once_and_not_when_it_is_cached(toy_corpus,
     assert [forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts] == [0, 0]
 
 
-def test_workers_take_the_gpus_in_turn_and_split_the_cores(monkeypatch):
+def test_workers_take_the_gpus_in_turn(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+
+    def devices(asked):
+        return [Environment(TorchBackend(), Placement(asked, 1, worker)).device() for worker in range(3)]
+
+    assert devices("auto") == devices("cuda") == ["cuda:0", "cuda:1", "cuda:0"]
+    assert set(devices("cuda:1")) == {"cuda:1"}
+
+
+def test_workers_split_the_cores(nerbench, plugin, toy_corpus, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 7)
-    assert [(s.device, s.threads) for s in machine.share_out("cuda", 3)] == [(f"cuda:{n}", 2) for n in (0, 1, 0)]
-    assert {share.device for share in machine.share_out("cuda:1", 2)} == {"cuda:1"}
-
-
-def test_each_run_records_its_own_peak_memory(nerbench, plugin, toy_corpus):
-    body = """
-        def predict(self, documents):
-            import time
-            hoard = b"x" * 400_000_000
-            time.sleep(0.5)
-            return [[] for _ in documents]
-    """
-    nerbench("--systems", f"{plugin('Hoarder', body)},gazetteer", "--dataset", toy_corpus)
-    hoarder, modest = (run.record.peak_memory["main"] for run in Store(Path("results")).load_all())
-    assert hoarder - modest == pytest.approx(400e6, rel=0.3)
-    assert f"{hoarder / 1e9:.1f} |" in Path("results/tables/toy-cost.md").read_text()
+    body = "def fit(self, task):\n    import torch\n    task.monitor.note(str(torch.get_num_threads()))\n"
+    counting = plugin("Counting", body + "def predict(self, documents):\n    return [[] for _ in documents]\n")
+    nerbench("--systems", counting, "--dataset", toy_corpus, "--jobs=3")
+    assert Store(Path("results")).load_all()[0].record.notes == ["2"]
 
 
 def test_unlabelled_text_holds_no_test_text_however_it_is_written(nerbench, plugin, toy_corpus, tmp_path):

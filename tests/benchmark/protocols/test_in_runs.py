@@ -6,7 +6,7 @@ import math
 import pytest
 
 from benchmark import Experiment, load_corpus, run
-from benchmark.store.folder import load_run
+from benchmark.store.stored import load_run
 
 # Finds a type's mentions only when `knows` names it, and tells what it was given.
 SPY = """

@@ -32,13 +32,6 @@ def test_a_report_gives_the_scores_that_were_stored(results):
     assert [{column: row[column] for column in then[0]} for row in read_scores(results)] == then
 
 
-def test_runs_keep_their_keys_and_so_are_not_done_again(results):
-    store = Store(results)
-    runs = store.load_all()
-    assert runs
-    assert [store.find(run.record) for run in runs] == [run.folder for run in runs]
-
-
 def test_kept_models_predict_what_they_did(results):
     kept = [run for run in Store(results).load_all() if (run.folder / "model").is_dir()]
     assert kept

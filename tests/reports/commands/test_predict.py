@@ -103,7 +103,11 @@ def test_what_cannot_work_is_refused_by_name(nerbench, kept):
         load_model(kept)
 
 
-def test_a_kept_model_survives_force_and_a_missing_one_is_pointed_out(nerbench, kept, toy_corpus):
-    nerbench("--systems", "gazetteer,hmm", "--dataset", toy_corpus, "--force")
+def test_a_kept_model_survives_force_and_only_a_run_without_one_is_trained_again(nerbench, kept, toy_corpus):
+    both = ["--systems", "gazetteer,hmm", "--dataset", toy_corpus]
+    nerbench(*both, "--force")
     assert load_model(kept).tag("Oslo")
-    assert "add --force" in nerbench("--systems", "hmm", "--dataset", toy_corpus, "--keep-models").err
+    again = nerbench(*both, "--keep-models").err
+    assert "1 run already stored, 1 to do" in again and "[1/1] hmm" in again
+    assert load_model(kept / "runs/toy/hmm").tag("Oslo")
+    assert "0 to do" in nerbench(*both, "--keep-models").err

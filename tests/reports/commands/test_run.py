@@ -4,7 +4,6 @@ import datasets
 import pytest
 
 from benchmark import Experiment, load_corpus
-from benchmark.execution import machine
 from benchmark.planning import estimate
 from benchmark.planning.configs import configure_systems
 from benchmark.tags import spans_to_tags
@@ -66,7 +65,7 @@ def test_buster_runs_all_permutations_from_the_hubs_files_beside_the_published_f
 
 
 def test_a_long_job_on_a_cpu_is_announced(nerbench, toy_corpus, tiny_model, monkeypatch):
-    monkeypatch.setattr(machine, "speed", lambda device, training: 1e3)
+    monkeypatch.setattr(estimate, "_speed", lambda backend, device, training: 1e3)
     monkeypatch.setattr(estimate, "_FEW_OPERATIONS", 0)
     arguments = ["--dataset", toy_corpus, "--systems=bert", f"--set=model={tiny_model('bert')}", "--set=epochs=2"]
     messages = nerbench(*arguments, "--device=cpu").err

@@ -21,8 +21,9 @@ def test_fp16_is_refused_on_a_cpu(tiny_model):
 def test_updating_only_the_seen_rows_is_plain_adamw_also_after_a_restore():
     torch.manual_seed(0)
     model = nn.Sequential(nn.Embedding(10_000, 4), nn.Linear(4, 1))
-    plain, options = copy.deepcopy(model), NeuralOptions(weight_decay=0, precision="fp32")
-    optimizer, adamw = Optimizer(model, options, "cpu"), torch.optim.AdamW(plain.parameters(), 0.05, weight_decay=0)
+    plain, options = copy.deepcopy(model), NeuralOptions(weight_decay=0.3, precision="fp32")
+    groups = [{"params": [plain[0].weight, plain[1].weight]}, {"params": [plain[1].bias], "weight_decay": 0}]
+    optimizer, adamw = Optimizer(model, options, "cpu"), torch.optim.AdamW(groups, 0.05, weight_decay=0.3)
     for step in range(12):
         if step == 6:
             state, optimizer = optimizer.state(), Optimizer(model, options, "cpu")

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from benchmark.contract import predict_checked, type_gold_spans
 from benchmark.documents import Document, EntityType, Span
 from benchmark.errors import ContractError, InputError
-from benchmark.execution import machine
-from benchmark.execution.monitor import RunMonitor, predict_checked, type_gold_spans
+from benchmark.execution.environment import seed_everything
+from benchmark.execution.monitor import RunMonitor
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import score_spans
 from benchmark.options import option_fields
@@ -43,9 +44,10 @@ def check_system(
 ) -> Iterator[Finding]:
     """Yields each finding as it is made."""
     plugin = find_system(name)
-    plugin.create(options or {}, recipe).check(_TYPES)
+    with plugin.contained():
+        plugin.create(options or {}, recipe).check(_TYPES)
     with tempfile.TemporaryDirectory() as scratch:
-        subject = _Subject(plugin, options or {}, recipe, machine.choose_device(device), Path(scratch))
+        subject = _Subject(plugin, options or {}, recipe, plugin.choose_device(device), Path(scratch))
         checks: dict[str, Callable[[], str]] = {
             "valid spans": subject.valid_spans,
             "empty and odd text": subject.odd_text,
@@ -63,7 +65,8 @@ def check_system(
 
 def _finding(check: str, function: Callable[[], str], plugin: Plugin) -> Finding:
     try:
-        return Finding(check, "passed", function())
+        with plugin.contained():
+            return Finding(check, "passed", function())
     except _NotApplicableError as reason:
         return Finding(check, "skipped", str(reason))
     except (ContractError, InputError) as error:
@@ -94,7 +97,7 @@ class _Subject:
         self.test = _trivial_documents(12, seed=1)
 
     def fit(self, steps: int, device: str | None = None, **options: Any) -> System:
-        machine.seed_everything(1)
+        seed_everything(self.plugin.system.backend, 1)
         system = self.plugin.create({**self.options, **options}, self.recipe)
         settings: dict[str, Any] = {
             "train": self.train,

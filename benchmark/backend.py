@@ -1,0 +1,51 @@
+"""The library that a system computes with, as far as the harness has to know it."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Backend:
+    """This base is code that runs on the CPU. `systems.neural.TorchBackend` adds GPUs."""
+
+    # Modules to load before a run starts, so that its time and memory are its own. The main library comes first.
+    imports: tuple[str, ...] = ()
+
+    def choose_device(self, asked: str) -> str:
+        """Turns `--device` into the device that runs will get, or raises `InputError`."""
+        return "cpu"
+
+    def devices_like(self, device: str) -> list[str]:
+        """The devices that several workers take in turn."""
+        return [device]
+
+    def count_threads(self) -> int:
+        """How many a single run would use."""
+        if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            return int(asked)
+        cores = psutil.cpu_count(logical=False) or 1
+        return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+
+    def take_over_process(self, threads: int) -> None:
+        """Sets what holds for a whole process. It is called only in one that the harness started for a run."""
+
+    def seed(self, seed: int) -> None:
+        """Seeds the library's own random generators."""
+
+    def describe(self, device: str, options: Any) -> dict[str, str]:
+        """Facts for a run's `environment`, among them `hardware` if the device is not the CPU."""
+        return {}
+
+    def peak_device_memory(self, device: str) -> int:
+        """In bytes; 0 if the device has no memory of its own."""
+        return 0
+
+    def release_memory(self) -> None:
+        """Hands back what a discarded model held."""
+
+    def speed(self, device: str, training: bool) -> float | None:
+        """The operations a second that an encoder reaches on the device, if that can be measured."""
+        return None

@@ -1,0 +1,38 @@
+"""Calling a system, and checking that what it returns keeps to the contract."""
+
+from collections.abc import Collection, Sequence
+
+from benchmark.documents import Document, Span
+from benchmark.errors import ContractError
+from benchmark.system import System, TypesSpans
+
+
+def predict_checked(system: System, blind: Sequence[Document], types: Collection[str]) -> list[list[Span]]:
+    """Each document's spans in order and without repeats."""
+    predicted = system.predict(tuple(blind))  # a list sorted in place would be scored against the wrong documents
+    if not isinstance(predicted, Sequence) or len(predicted) != len(blind):
+        got = f"{len(predicted)} lists" if isinstance(predicted, Sequence) else type(predicted).__name__
+        raise ContractError(f"predict must return one list for each of {len(blind)} documents, not {got}")
+    checked = []
+    for document, spans in zip(blind, predicted, strict=True):
+        if not isinstance(spans, Collection) or not all(isinstance(span, Span) for span in spans):
+            raise ContractError(f"document {document.id}: expected a list of Span, but got {spans!r:.80}")
+        for span in spans:
+            if not 0 <= span.start < span.end <= len(document.text):
+                raise ContractError(
+                    f"document {document.id}: span [{span.start}, {span.end}) is empty "
+                    f"or outside its {len(document.text)} characters"
+                )
+            if span.type not in types:
+                raise ContractError(f"document {document.id}: the type {span.type!r} is not in the task")
+        checked.append(sorted(set(spans)))
+    return checked
+
+
+def type_gold_spans(system: TypesSpans, documents: Sequence[Document], types: Collection[str]) -> list[list[str]]:
+    """The system's type for each gold span, of which it sees only the offsets."""
+    offsets = [[(span.start, span.end) for span in document.spans] for document in documents]
+    typed = [list(names) for names in system.type_spans([d.without_spans() for d in documents], offsets)]
+    if list(map(len, typed)) != list(map(len, offsets)) or any(name not in types for of in typed for name in of):
+        raise ContractError("type_spans must return one of the task's types for each span that it is given")
+    return typed

@@ -1,0 +1,135 @@
+"""The process in which a run is done: its device, seeds, threads, memory and libraries."""
+
+import importlib
+import platform
+import random
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import wrapt
+
+from benchmark.backend import Backend
+from benchmark.planning.devices import describe_hardware
+from benchmark.registry import default_backend
+from benchmark.system import Task
+from benchmark.version import VERSION
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One worker's part of the machine."""
+
+    asked: str  # as in --device
+    threads: int
+    worker: int | None = None  # its number, if there are several
+
+
+class Environment:
+    def __init__(self, backend: Backend | None, placement: Placement) -> None:
+        self._declared, self._placement = backend, placement
+        self._backend = backend or default_backend()
+        self._device: str | None = None
+        self._harness_memory = 0
+
+    def take_over_process(self) -> None:
+        """From here on, this process's memory is the run's."""
+        for module in self._declared.imports if self._declared else ():
+            importlib.import_module(module)
+        _once_imported(self._declared, lambda backend: backend.take_over_process(self._placement.threads))
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
+        self._harness_memory = psutil.Process().memory_info().rss
+
+    def device(self) -> str:
+        if self._device is None:
+            self._device = self._backend.choose_device(self._placement.asked)
+            if self._placement.worker is not None:
+                devices = self._backend.devices_like(self._device)
+                self._device = devices[self._placement.worker % len(devices)]
+        return self._device
+
+    def on_device(self, task: Task) -> Task:
+        if self._declared:
+            return replace(task, device=self.device())
+        settings: dict[str, Any] = vars(task) | {"device": self.device}
+        return _TaskWithLateDevice(**settings)
+
+    def release_memory(self) -> None:
+        if self._device:
+            self._backend.release_memory()
+
+    def peak_memory(self) -> dict[str, int]:
+        peak = {"main": max(_peak_of_process() - self._harness_memory, 0), "harness": self._harness_memory}
+        if self._device and (gpu := self._backend.peak_device_memory(self._device)):
+            peak["gpu"] = gpu
+        return peak
+
+    def describe(self, options: Any) -> dict[str, str]:
+        device, backend = (self._device, self._backend) if self._device else ("cpu", Backend())
+        facts = {"device": device, "hardware": describe_hardware(backend, device, self._placement.threads)}
+        facts |= backend.describe(device, options)
+        facts |= {"platform": platform.platform(), "python": platform.python_version(), "nerbench": VERSION}
+        return facts | _imported_libraries()
+
+
+class _TaskWithLateDevice(Task):
+    """Choosing a device imports torch, which a plugin that never reads `device` should not pay for."""
+
+    @property
+    def device(self) -> str:
+        device = vars(self)["device"]
+        return device() if callable(device) else device
+
+    @device.setter
+    def device(self, device: str | Callable[[], str]) -> None:
+        vars(self)["device"] = device
+
+
+def seed_everything(declared: Backend | None, seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    _once_imported(declared, lambda backend: backend.seed(seed))
+
+
+def _once_imported(declared: Backend | None, action: Callable[[Backend], None]) -> None:
+    """Acts on the declared backend now, and on the default one as soon as the system imports its library."""
+    if declared:
+        action(declared)
+    if (default := default_backend()) != declared:
+        wrapt.register_post_import_hook(lambda _: action(default), default.imports[0])
+
+
+def _peak_of_process() -> int:
+    """The operating system's own record, which misses no spike."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _imported_libraries() -> dict[str, str]:
+    """The version of each installed package that this process has imported."""
+    imported = {name.partition(".")[0] for name in list(sys.modules)}
+    found = installed_libraries(tuple(sys.path))
+    return {name: version for name, (version, modules) in sorted(found.items()) if modules & imported}
+
+
+@cache
+def installed_libraries(path: tuple[str, ...]) -> dict[str, tuple[str, set[str]]]:
+    """Each package's version and top-level modules. `packages_distributions` tells the same in over a second."""
+    found: dict[str, tuple[str, set[str]]] = {}
+    for package in distributions(path=list(path)):
+        listing = package.read_text("RECORD") or package.read_text("top_level.txt") or ""
+        modules = {line.partition("/")[0].partition(",")[0].partition(".")[0] for line in listing.splitlines()}
+        if (facts := package.metadata) and (name := facts["Name"]) and name != "nerbench":
+            found.setdefault(name, (facts["Version"], modules))
+    return found

@@ -1,0 +1,110 @@
+"""Carrying out an experiment: find what is still to do, check it, and hand it out."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from benchmark.errors import InputError
+from benchmark.execution.attempt import Attempt
+from benchmark.execution.environment import Placement
+from benchmark.execution.queue import Outcome, Progress, RunQueue
+from benchmark.execution.slurm import Slurm
+from benchmark.execution.workers import crash_of, run_in_workers
+from benchmark.experiment import Experiment
+from benchmark.planning.checks import check_systems, warn_of_leaks, warn_of_unsaveable_models
+from benchmark.planning.devices import choose_device, main_backend
+from benchmark.planning.estimate import warn_if_long_on_cpu
+from benchmark.planning.pending import find_pending
+from benchmark.planning.plan import plan_runs
+from benchmark.planning.run import Run
+from benchmark.planning.sbatch import check_sbatch
+from benchmark.registry import BUILT_IN, default_backend, find_system
+from benchmark.store.folder import Store, stamp
+from benchmark.wording import plural
+
+log = logging.getLogger("nerbench")
+
+
+def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
+    """Trains, predicts and stores whatever `experiment.out` lacks. One failed run does not stop the rest.
+
+    With `experiment.slurm` it returns as soon as the runs are submitted.
+    """
+    check_sbatch(experiment)
+    slurm = Slurm(experiment) if experiment.slurm else None
+    _try_plugins(experiment)
+    runs = plan_runs(experiment)
+    store = Store(experiment.out)
+    store.recover()
+    pending = find_pending(runs, store.read(), experiment)
+    to_do = list(pending.to_do)
+    device = "Slurm" if slurm else choose_device(to_do, experiment.device) if to_do else ""
+    check_systems(to_do)
+    store.require_writable()
+    for stored in pending.marked:
+        stored.write_marks()
+    for planned, folder in pending.stored.items():
+        store.remove_used_checkpoints(planned.record, folder)
+    _announce(experiment, runs, to_do, device)
+
+    root = experiment.out.resolve()
+    attempts = [
+        Attempt(
+            planned, Store(root), experiment.keep_models, experiment.checkpoint_every, _under(root, old), stamp(old)
+        )
+        for planned, old in pending.to_do.items()
+    ]
+    outcome = Outcome(skipped=list(pending.stored.values()))
+    if slurm:
+        outcome.submitted.extend(slurm.submit(attempts))
+        return outcome
+    queue = RunQueue(attempts, progress or Progress())
+    run_in_workers(queue, _placements(experiment, to_do), device)
+    for status in queue.statuses:
+        if status.state == "failed":
+            outcome.failed.append(status.message)
+        else:
+            folders = outcome.finished if status.state == "finished" else outcome.skipped
+            folders.append(_under(experiment.out, status.folder) or status.folder)
+    return outcome
+
+
+def _try_plugins(experiment: Experiment) -> None:
+    """Planning imports each plugin into this process, so a worker first makes sure that it can survive that."""
+    for name in experiment.systems:
+        target = str(experiment.variants.get(name, {}).get("system", name))
+        if target.lower() not in BUILT_IN and (crash := crash_of(partial(_create, target))):
+            raise InputError(f"system '{target}' failed to import or start: {crash}")
+
+
+def _create(name: str) -> None:
+    find_system(name).create({})
+
+
+def _announce(experiment: Experiment, runs: Sequence[Run], to_do: Sequence[Run], device: str) -> None:
+    record = runs[0].record
+    if record.corpus.note:
+        log.info(record.corpus.note)
+    warn_of_leaks(runs)
+    if experiment.keep_models:
+        warn_of_unsaveable_models(runs)
+    stored, where = plural(len(runs) - len(to_do), "run"), f" on {device}" if to_do else ""
+    log.info(f"{record.corpus.name}, recipe {record.recipe}: {stored} already stored, {len(to_do)} to do{where}.")
+    if device == "cpu":
+        warn_if_long_on_cpu(to_do)
+
+
+def _placements(experiment: Experiment, runs: Sequence[Run]) -> list[Placement]:
+    # If the calling program has loaded the library, it may also have set its number of threads.
+    backend = default_backend() if default_backend().imports[0] in sys.modules else main_backend(runs)
+    threads = max(backend.count_threads() // experiment.jobs, 1)
+    if experiment.jobs == 1:
+        return [Placement(experiment.device, threads)]
+    return [Placement(experiment.device, threads, worker) for worker in range(experiment.jobs)]
+
+
+def _under(root: Path, folder: Path | None) -> Path | None:
+    """A run's folder, with the results folder written as `root`."""
+    return root.joinpath(*folder.parts[-4:]) if folder else None

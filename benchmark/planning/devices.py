@@ -1,0 +1,43 @@
+"""Which device an experiment's runs will use, found without importing a library that none of them needs."""
+
+import platform
+from collections.abc import Sequence
+
+import numpy as np
+
+from benchmark.backend import Backend
+from benchmark.planning.run import Run
+from benchmark.registry import default_backend
+from benchmark.system import PlansWork
+
+
+def main_backend(runs: Sequence[Run]) -> Backend:
+    """That of the first system that may use a GPU, or else the plain one."""
+    for system in (run.config.plugin.system for run in runs):
+        if system.backend is None and issubclass(system, PlansWork):  # its estimate is that of an encoder
+            return default_backend()
+        if system.backend is not None and type(system.backend) is not Backend:
+            return system.backend
+    return Backend()
+
+
+def choose_device(runs: Sequence[Run], asked: str) -> str:
+    """A device that the user names must exist, even if no system declares that it uses one."""
+    backend = main_backend(runs)
+    if type(backend) is Backend and asked.lower() not in ("auto", "cpu"):
+        backend = default_backend()
+    return backend.choose_device(asked)
+
+
+def describe_hardware(backend: Backend, device: str, threads: int) -> str:
+    return backend.describe(device, None).get("hardware") or f"{_instruction_set()} CPU, {threads} threads"
+
+
+def _instruction_set() -> str:
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    # NumPy 2.4 renamed these.
+    for name, marks in {"AVX512": {"X86_V4", "AVX512_SKX"}, "AVX2": {"X86_V3", "AVX2"}}.items():
+        if found & marks:
+            return name
+    return platform.machine()

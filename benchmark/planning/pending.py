@@ -1,0 +1,63 @@
+"""Which of an experiment's runs the results folder already holds, and which are still to do."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmark.errors import InputError
+from benchmark.experiment import Experiment
+from benchmark.planning.run import Run
+from benchmark.store.contents import Contents
+from benchmark.store.record import Record
+from benchmark.store.stored import StoredRun
+from benchmark.store.upgrade import adopt
+from benchmark.system import Saves
+
+log = logging.getLogger("nerbench")
+
+
+@dataclass(frozen=True)
+class Pending:
+    stored: dict[Run, Path] = field(default_factory=dict)
+    to_do: dict[Run, Path | None] = field(default_factory=dict)  # each with the stored run that it will replace
+    marked: list[StoredRun] = field(default_factory=list)  # whose marks this plan has changed, not yet written
+
+
+def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment) -> Pending:
+    pending = Pending()
+    for run in {id(run.config): run for run in runs}.values():
+        pending.marked.extend(adopt(contents.runs, run.record, run.config.plugin))
+    by_key = contents.by_key()
+    for run in runs:
+        found = by_key.get(run.record.identity.key)
+        if not isinstance(found, StoredRun):
+            if found and found.is_newer_format and not experiment.force:
+                raise InputError(found.reason)
+            pending.to_do[run] = _redo_damaged(run, found.paths[0], found.reason) if found else None
+        elif damage := found.damage():
+            pending.to_do[run] = _redo_damaged(run, found.folder, damage)
+        elif experiment.force or (experiment.keep_models and _lacks_model(run, found)):
+            pending.to_do[run] = found.folder
+        else:
+            pending.stored[run] = found.folder
+            if _needs_confirming(found, run.record):
+                found.mark(data_version=run.record.data_version)
+                pending.marked.append(found)
+    return pending
+
+
+def _redo_damaged(run: Run, folder: Path, damage: str) -> Path:
+    log.warning(f"{run.title} is to be done again: {damage}")
+    return folder
+
+
+def _lacks_model(run: Run, stored: StoredRun) -> bool:
+    return run.can_work and issubclass(run.config.plugin.system, Saves) and not stored.has_model
+
+
+def _needs_confirming(stored: StoredRun, planned: Record) -> bool:
+    """The plan shows that the run's data is today's: a correction was undone or missed its sample, or it was moved."""
+    then, now = stored.record.data_version, planned.data_version
+    assert now
+    return stored.status == "superseded" or bool(then and (then.source, then.content) != (now.source, now.content))

@@ -1,0 +1,80 @@
+"""The settings that repeat a single run from any folder. They are stored with it as `config.toml`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from benchmark.corpora.loading import source_name
+from benchmark.experiment import Experiment
+from benchmark.options import options_as_json
+from benchmark.planning.configs import SystemConfig
+from benchmark.system import PinsResources
+
+_SOURCES = ("dataset", "train", "validation", "test")
+_AS_GIVEN = {"types", "rename", "format", "encoding", "offsets", "tag_column", "token_column"}
+_AS_GIVEN |= {"max_train", "max_validation", "max_test", "forgetting", "squad_questions"}
+
+
+def data_settings(experiment: Experiment) -> dict[str, Any]:
+    settings = {role: source_name(name) for role in _SOURCES if (name := getattr(experiment, role))}
+    settings = settings or {"dataset": "sample"}
+    settings |= {key: _absolute(name) for key in ("questions", "squad_dev") if (name := getattr(experiment, key))}
+    unlabelled = {"unlabelled": [_absolute(name) for name in experiment.unlabelled]} if experiment.unlabelled else {}
+    return settings | unlabelled | experiment.model_dump(include=_AS_GIVEN, exclude_defaults=True, mode="json")
+
+
+def system_settings(config: SystemConfig, budget: int | None, reference: SystemConfig | None) -> dict[str, Any]:
+    """`reference` is the system that sets this one's steps, if any does."""
+    plugin, values = config.plugin, _given_values(config, budget, config.resources(budget)[0])
+    by_system = {}
+    if reference:  # only its tokenizer is used, so its models need their full paths but no revisions
+        by_system[reference.plugin.label] = _given_values(reference, budget, dict.fromkeys(reference.values, ""))
+    settings: dict[str, Any] = {"recipe": config.recipe}
+    if plugin.label != plugin.own_label:
+        settings |= {"systems": [plugin.label], "variants": {plugin.label: {"system": plugin.target, **values}}}
+    else:
+        settings["systems"] = [plugin.target]
+        ignored = config.ignored_options(budget)  # the reference system's own length of training must stand
+        by_system[plugin.label] = by_system.get(plugin.label, {}) | {
+            k: v for k, v in values.items() if k not in ignored
+        }
+    if not plugin.system.reads_unlabelled:
+        settings["unlabelled"] = []
+    grid = {name: list(config.grid[name]) for name in config.trials(budget)[0]}
+    return settings | {"set": {label: own for label, own in by_system.items() if own}, "tune": grid}
+
+
+def _given_values(config: SystemConfig, budget: int | None, resources: Mapping[str, str]) -> dict[str, Any]:
+    """What the user set, with each file by its full path, and each Hub model at its commit."""
+    system = config.create(budget, config.trials(budget)[0])
+    options = options_as_json(system.options)
+    values = {name: options[name] for name in config.values}
+    for name, revision in resources.items():
+        if name in config.grid or not isinstance(value := options.get(name), str):
+            continue
+        if isinstance(system, PinsResources) and revision.startswith(f"{value.partition('@')[0]}@"):
+            values[name] = revision
+        elif name in values:
+            values[name] = _absolute(value)
+    return values
+
+
+def config_file(settings: Mapping[str, Any]) -> str:
+    return tomlkit.dumps({name: _as_toml(value) for name, value in settings.items() if value not in ({}, [])})
+
+
+def _as_toml(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _as_toml(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_toml(inner) for inner in value]
+    if value is None:  # TOML has no null
+        return "none"
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _absolute(name: str | Path) -> str:
+    path = Path(name).expanduser()
+    return str(path.resolve() if name and path.exists() else name)

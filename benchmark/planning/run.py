@@ -1,0 +1,41 @@
+"""A run: one system, trained on one split with one seed."""
+
+from dataclasses import dataclass
+
+from benchmark.planning.configs import SystemConfig
+from benchmark.protocols.probes import Probe
+from benchmark.protocols.splits import Split
+from benchmark.store.record import Record
+from benchmark.system import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    record: Record  # without its results
+    config: SystemConfig
+    split: Split
+    resources: list[dict[str, str]]  # for each trial, the revisions and hashes that stand in the key
+    rerun: dict[str, object]  # the settings of an experiment that has just this run
+    probe: Probe | None = None
+
+    @property
+    def title(self) -> str:
+        return self.record.title
+
+    @property
+    def task(self) -> Task:
+        """With lists of its own, since a system may shuffle or extend them."""
+        return Task(
+            train=list(self.split.train),
+            validation=list(self.split.validation),
+            unlabelled=list(self.split.unlabelled),
+            types=list(self.record.corpus.types),
+            seed=self.record.identity.seed,
+            step_limit=self.record.identity.step_limit,
+        )
+
+    @property
+    def can_work(self) -> bool:
+        """False for a system that needs training documents and gets none. It scores 0."""
+        system = self.config.plugin.system
+        return self.record.identity.budget != 0 or system.zero_shot or not system.learns()

@@ -1,0 +1,153 @@
+"""Everything in a results folder, each run with its status."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from benchmark.errors import InputError
+from benchmark.store.cache import Cache
+from benchmark.store.data_versions import find_superseded
+from benchmark.store.record import Record
+from benchmark.store.stored import NewerFormatError, StoredRun, key_in_name, load_run, renamed
+
+STATUSES = ("finished", "superseded", "failed", "unfinished", "damaged")
+RUN_FOLDERS = "runs/*/*/*"
+
+
+class Unfinished(BaseModel):
+    """The file that stands for a run from its start until it is stored."""
+
+    record: Record
+    started: str
+    error: str = ""
+
+
+@dataclass(eq=False)
+class MissingRun:
+    """A run that gives no scores."""
+
+    status: Literal["failed", "unfinished", "damaged", "superseded"]
+    reason: str
+    paths: list[Path]  # all that it left, the main one first
+    system: str
+    date: str
+    record: Record | None = None  # None if it cannot be read, or a release that kept none failed it
+    is_newer_format: bool = False
+
+    @property
+    def key(self) -> str:
+        return key_in_name(self.paths[0])
+
+
+@dataclass(frozen=True)
+class Contents:
+    runs: list[StoredRun]
+    missing: list[MissingRun]
+
+    def by_key(self) -> dict[str, StoredRun | MissingRun]:
+        """Those that have a folder under `runs`. Of two with one key, the later counts."""
+        damaged: dict[str, StoredRun | MissingRun] = {run.key: run for run in self.missing if run.status == "damaged"}
+        return damaged | {key: run for run in sorted(self.runs, key=lambda r: r.saved.finished) for key in run.keys}
+
+
+def read_contents(root: Path, cache: Cache, verify: bool) -> Contents:
+    """With `verify`, every run's predictions are checked too, and those that fail count as damaged."""
+    runs, missing = [], []
+    for folder in sorted(path for path in root.glob(RUN_FOLDERS) if path.is_dir() and path.name[0] != "."):
+        try:
+            runs.append(load_run(folder, cache))
+        except InputError as error:
+            is_newer = isinstance(error, NewerFormatError)
+            missing.append(
+                MissingRun("damaged", str(error), [folder], folder.parent.name, _date(folder), None, is_newer)
+            )
+    stored_keys = {key for run in runs for key in run.keys} | {key_in_name(run.folder) for run in runs}
+    missing += [run for run in _unfinished(root) if run.key not in stored_keys and not _is_mended(run, runs)]
+    _mark_superseded(runs, missing)
+    _pass_on_names(runs, missing)
+    for run in list(runs) if verify else ():
+        if damage := run.damage():
+            runs.remove(run)
+            record = run.record
+            missing.append(MissingRun("damaged", damage, [run.folder], record.identity.system, record.finished, record))
+    return Contents(runs, missing)
+
+
+def _unfinished(root: Path) -> list[MissingRun]:
+    found = []
+    for name in sorted({path.stem for path in [*root.glob("unfinished/[!.]*.json"), *root.glob("failures/[!.]*.log")]}):
+        note, log = root / "unfinished" / f"{name}.json", root / "failures" / f"{name}.log"
+        paths = [path for path in (note, log, root / "checkpoints" / (key_in_name(note) or name)) if path.exists()]
+        try:
+            begun = Unfinished.model_validate_json(note.read_bytes())
+        except (OSError, ValueError):
+            if log.exists():
+                found.append(
+                    MissingRun("failed", f"see failures/{log.name}", paths, name.rpartition("-")[0], _date(log))
+                )
+            continue
+        status: Literal["failed", "unfinished"] = "failed" if begun.error else "unfinished"
+        found.append(MissingRun(status, begun.error, paths, begun.record.identity.system, begun.started, begun.record))
+    return found
+
+
+def _is_mended(failed: MissingRun, runs: Sequence[StoredRun]) -> bool:
+    """Whether the same run has since finished under other code or settings, and left no seeds behind."""
+    if not failed.record:
+        return False
+
+    def place(record: Record) -> tuple[str, str, str]:
+        return record.identity.system, record.identity.test_set, record.place
+
+    same_system = [run for run in runs if run.identity.system == failed.system]
+    if any(run.identity.row_key == failed.record.identity.row_key for run in same_system):
+        return False
+    return any(
+        place(run.saved) == place(failed.record) and run.saved.data_read > failed.record.data_read
+        for run in same_system
+    )
+
+
+def _mark_superseded(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -> None:
+    """A run that failed on the corrected data still shows that the data has changed."""
+    entries: list[tuple[StoredRun | MissingRun, Record]] = [
+        (run, run.saved.model_copy(update={"data_version": run.record.data_version})) for run in runs
+    ]
+    entries += [(run, run.record) for run in missing if run.record]
+    texts: dict[str, Collection[str]] = {}
+
+    def test_texts(record: Record) -> Collection[str]:
+        if (test_set := record.identity.test_set) not in texts:
+            by_fold = {run.identity.fold: run for run in runs if run.identity.test_set == test_set and not run.damage()}
+            texts[test_set] = {document.text for run in by_fold.values() for document in run.tested()}
+        return texts[test_set]
+
+    for at in find_superseded([record for _, record in entries], test_texts):
+        entries[at][0].status = "superseded"
+
+
+def _pass_on_names(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -> None:
+    """Seeds and folds that were added after a renaming take the new name too, or they would make a second row."""
+    systems = {run.identity.row_key: run.marks.system for run in runs if run.marks.system}
+    corpora = {run.saved.corpus.name: run.marks.corpus for run in runs if run.marks.corpus}
+    if not (systems or corpora):
+        return
+    for run in runs:
+        run.mark(
+            system=run.marks.system or systems.get(run.identity.row_key, ""),
+            corpus=run.marks.corpus or corpora.get(run.saved.corpus.name, ""),
+        )
+    for other in missing:
+        if record := other.record:
+            other.record = renamed(
+                record, systems.get(record.identity.row_key, ""), corpora.get(record.corpus.name, "")
+            )
+            other.system = other.record.identity.system
+
+
+def _date(path: Path) -> str:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="seconds")

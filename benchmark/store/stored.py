@@ -1,0 +1,191 @@
+"""Reading one run's folder, and noticing when it is damaged."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from benchmark.corpora.json_files import json_lines
+from benchmark.documents import Span
+from benchmark.errors import InputError, first_line
+from benchmark.files import open_text, write_whole
+from benchmark.hashing import hash_value
+from benchmark.metrics.mistakes import Tested
+from benchmark.metrics.spans import Outcomes
+from benchmark.registry import BUILT_IN
+from benchmark.store.cache import Cache
+from benchmark.store.format_1 import upgraded
+from benchmark.store.predictions import PREDICTIONS, TYPED_GOLD, FinishedRun, Summary, checksum, outcomes_of, summarise
+from benchmark.store.record import FORMAT_VERSION, DataVersion, Identity, Record
+
+RECORD, MARKS = "run.json", "marks.json"
+
+
+class NewerFormatError(InputError):
+    """The run is whole, but a later release stored it."""
+
+
+class Marks(BaseModel):
+    """What was learnt or decided about a run after it was stored. Its own files are never rewritten."""
+
+    system: str = ""  # new names, from `runs rename`
+    corpus: str = ""
+    variant_of: str | None = None  # two parts of the identity that format 1 may lack
+    plugin_hash: str | None = None
+    data_version: DataVersion | None = None  # of a later command that found the run's data unchanged
+
+
+class StoredRun(FinishedRun):
+    """`saved` is its record as stored, and `record` is that with the marks applied."""
+
+    status: Literal["finished", "superseded"] = "finished"
+
+    def __init__(self, folder: Path, saved: Record, marks: Marks, content: str, cache: Cache) -> None:
+        self.folder, self.saved, self.marks, self.cache, self._content = folder, saved, marks, cache, content
+        self.mark()
+
+    def mark(self, **changes: Any) -> None:
+        self.marks = marks = self.marks.model_copy(update=changes)
+        learnt = marks.model_dump(include={"variant_of", "plugin_hash"}, exclude_none=True)
+        self.identity = self.saved.identity.model_copy(update=learnt)  # before any renaming
+        update = {"identity": self.identity, "data_version": marks.data_version or self.saved.data_version}
+        self.record = renamed(self.saved.model_copy(update=update), marks.system, marks.corpus, self.knows_class)
+
+    def write_marks(self) -> None:
+        write_whole(self.folder / MARKS, self.marks.model_dump_json(indent=1, exclude_defaults=True))
+
+    @property
+    def knows_class(self) -> bool:
+        """Format 1 did not record what stood behind the name of a variant or an installed plugin."""
+        saved = self.saved
+        is_self_evident = saved.identity.system in BUILT_IN or ".py:" in saved.name or saved.is_outside
+        return saved.format > 1 or is_self_evident or self.marks.variant_of is not None
+
+    @property
+    def keys(self) -> set[str]:
+        """Those of the planned runs that it stands for. After a renaming, the old and the new name both find it."""
+        keys = {self.identity.key, self.record.identity.key}
+        if self.saved.format == 1 and self.marks.variant_of is None:
+            keys.add(key_in_name(self.folder))
+        return keys
+
+    @property
+    def has_model(self) -> bool:
+        return (self.folder / "model").is_dir()
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any of the files that scores are computed from."""
+        return hash_value([self._content, self.checksums])
+
+    def damage(self) -> str:
+        """What is wrong with its predictions, if anything. Checksums spare reading them."""
+        try:
+            self._require_unchanged() if self.saved.checksums else self.summary
+        except InputError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def summary(self) -> Summary:
+        def compute() -> Any:
+            self._require_unchanged()
+            documents = list(self.tested())
+            self._require_whole(documents)
+            self.cache.put(self.digest, "outcomes", outcomes_of(documents).as_json())
+            return _summaries().dump_python(summarise(documents, self._typing_accuracy()), mode="json")
+
+        return _summaries().validate_python(self.cache.get(self.digest, "summary", compute))
+
+    def outcomes(self) -> Outcomes:
+        kept = self.cache.get(self.digest, "outcomes", lambda: outcomes_of(list(self.tested())).as_json())
+        return Outcomes.from_json(kept)
+
+    def tested(self) -> Iterator[Tested]:
+        """Read anew each time, since a folder may hold hundreds of runs on long texts."""
+        types = set(self.saved.identity.types)
+        for origin, line in json_lines(self.folder / PREDICTIONS):
+            try:
+                gold, predicted = ([Span(**span) for span in line[side]] for side in ("gold", "spans"))
+                document = Tested(line["id"], line["text"], gold, predicted, line.get("seen"))
+                is_sound = all(s.type in types and 0 <= s.start < s.end <= len(document.text) for s in gold + predicted)
+                is_sound &= isinstance(document.text, str) and len(document.seen or gold) == len(gold)
+            except (KeyError, TypeError) as error:
+                raise InputError(f"{origin}: damaged") from error
+            if not is_sound:
+                raise InputError(f"{origin}: damaged")
+            yield document
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        files = (self.folder / name for name in (PREDICTIONS, TYPED_GOLD))
+        try:
+            return {path.name: checksum(path.read_bytes()) for path in files if path.exists()}
+        except OSError as error:
+            raise InputError(f"{error.filename}: {error.strerror}") from error
+
+    def _require_unchanged(self) -> None:
+        for name, then in self.saved.checksums.items():
+            if self.checksums.get(name) != then:
+                fault = "has changed since the run was stored" if name in self.checksums else "is missing"
+                raise InputError(f"{self.folder / name} {fault}")
+
+    def _require_whole(self, documents: list[Tested]) -> None:
+        """All that can be checked of format 1, which has no checksums."""
+        size = self.saved.sizes["test"]
+        if len(documents) != size.documents or Counter(s.type for d in documents for s in d.gold) != size.mentions:
+            raise InputError(f"{self.folder / PREDICTIONS} no longer holds the run's test documents")
+
+    def _typing_accuracy(self) -> float | None:
+        if not (path := self.folder / TYPED_GOLD).exists():
+            return None
+        try:
+            return fmean(span["given"] == span["type"] for _, line in json_lines(path) for span in line["spans"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path}: damaged") from error
+
+
+def load_run(folder: Path, cache: Cache | None = None) -> StoredRun:
+    with open_text(path := folder / RECORD) as file:
+        content = file.read()
+    try:
+        fields = json.loads(content)
+        version = fields.get("format", 1) if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise NewerFormatError(f"{path}: written in format {version}, which needs a newer nerbench")
+        record = Record.model_validate(upgraded(fields) if version == 1 else fields)
+        marks = Marks.model_validate_json(path.read_bytes()) if (path := folder / MARKS).exists() else Marks()
+    except (ValidationError, ValueError, LookupError, TypeError, AttributeError, OSError) as error:
+        raise InputError(f"{path}: damaged ({first_line(error)})") from error
+    return StoredRun(folder, record, marks, content, cache or Cache(folder / ".cache"))
+
+
+def key_in_name(path: Path) -> str:
+    """The key that the name of a run's folder or log ends in."""
+    return found[0] if (found := re.findall(r"-([0-9a-f]{16})(?:\.\w+)?$", path.name)) else ""
+
+
+def renamed(record: Record, system: str, corpus: str, knows_class: bool = True) -> Record:
+    """As if a variant of that name had been run on a corpus of that name. An empty name changes nothing."""
+    update: dict[str, Any] = {}
+    if system:
+        update |= {"name": system, "identity": _as_variant(record.identity, system, knows_class)}
+    if corpus:
+        update["corpus"] = record.corpus.model_copy(update={"name": corpus})
+    return record.model_copy(update=update)
+
+
+def _as_variant(identity: Identity, name: str, knows_class: bool) -> Identity:
+    behind = identity.variant_of or identity.system
+    return identity.model_copy(update={"system": name, "variant_of": behind if knows_class and behind != name else ""})
+
+
+@cache
+def _summaries() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)

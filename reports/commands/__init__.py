@@ -1,0 +1,1 @@
+"""A module for each command: it parses the arguments, calls the harness, and prints."""

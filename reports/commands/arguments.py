@@ -1,0 +1,110 @@
+"""The flags that several commands share, and how they are read."""
+
+import json
+import logging
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
+
+from benchmark import InputError, Reading
+from benchmark.corpora.settings import FORMATS
+from benchmark.lists import as_list
+
+log = logging.getLogger("nerbench")
+
+
+def flag(panel: str | None, metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+Text = str | None
+Repeated = list[str] | None
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Train = Annotated[Text, flag("Data", "X", "The training split: a file, folder or corpus.")]
+Validation = Annotated[Text, flag("Data", "X", "The validation split. Default: a tenth of training.")]
+Test = Annotated[Text, flag("Data", "X", "The test split; it may be another corpus.")]
+Types = Annotated[Repeated, flag("Data", "A,B", "Keep only these entity types.")]
+Rename = Annotated[Repeated, flag("Data", "A=B", "Rename or merge a type. Repeatable.")]
+Questions = Annotated[Path | None, flag("Data", "FILE", "TOML, type to question.")]
+Encoding = Annotated[Text, flag("Data", "NAME", "Of the corpus files. Default: utf-8.")]
+Format = Annotated[Text, flag("Data", "NAME", f"{', '.join(FORMATS)}. Default: found.")]
+Offsets = Annotated[Text, flag("Data", "code-points|utf-16", "What offsets count, where a file leaves doubt.")]
+Device = Annotated[Text, flag(None, "NAME", "auto (default), cpu, cuda, cuda:N or mps.")]
+TagColumn = Annotated[int | None, flag("Data", "N", "The column of gold tags, from 1. Default: found.")]
+TokenColumn = Annotated[int | None, flag("Data", "N", "The column of tokens, from 1. Default: found.")]
+
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+
+
+class Command(TyperCommand):
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        _refuse_repeats(self, context, arguments)
+        return super().parse_args(context, arguments)
+
+
+class Group(TyperGroup):
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        _refuse_repeats(self, context, arguments)
+        return super().parse_args(context, arguments)
+
+
+def _refuse_repeats(command: TyperCommand | TyperGroup, context: Any, arguments: list[str]) -> None:
+    """Left to itself, the parser keeps the last value of a flag and drops the others without a word."""
+    single = [p for p in command.params if isinstance(p, TyperOption) and not (p.multiple or p.is_flag)]
+    collecting = copy(command)
+    collecting.params = [_collecting(param) if param in single else param for param in command.params]
+    given = collecting.make_parser(context).parse_args(list(arguments))[0]
+    for param in single:
+        if len(values := list(dict.fromkeys(given.get(param.name or "", ())))) > 1:
+            raise InputError(f"{param.opts[0]} takes one value, but was given {' and '.join(map(repr, values))}")
+
+
+def _collecting(param: Any) -> Any:
+    twin = copy(param)
+    twin.multiple = True
+    return twin
+
+
+def joined(given: Sequence[str] | None) -> list[str]:
+    """The items of a list flag, whether commas or repeats of the flag part them."""
+    return [item for text in given or () for item in as_list(text)]
+
+
+def assignments(flag: str, given: Sequence[str] | None) -> dict[str, str]:
+    """Of two values for one name the later wins, so that a script's settings can be overridden."""
+    values: dict[str, str] = {}
+    for name, value in pairs(flag, given):
+        if values.get(name, value) != value:
+            log.warning(f"{flag} gives {name} twice: {value} is used, and not {values[name]}")
+        values[name] = value
+    return values
+
+
+def pairs(flag: str, given: Sequence[str] | None) -> list[tuple[str, str]]:
+    found = []
+    for assignment in given or ():
+        name, _, value = map(str.strip, assignment.partition("="))
+        if not name or not value:
+            raise InputError(f"{flag} takes NAME=VALUE, not '{assignment}'")
+        found.append((name, value))
+    return found
+
+
+def own_options(given: Sequence[str] | None) -> dict[str, str]:
+    """For a command with one system, where its name before an option may be left out."""
+    return assignments("--set", [f"{name.rpartition('.')[2]}={value}" for name, value in pairs("--set", given)])
+
+
+def reading_of(context: typer.Context) -> Reading:
+    given = {field.name: context.params.get(field.name) for field in fields(Reading)}
+    return Reading(**{name: value for name, value in given.items() if value is not None})
+
+
+def as_json_text(value: object) -> str:
+    return json.dumps(value, indent=2, default=str)

@@ -1,0 +1,23 @@
+"""`nerbench check`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+import benchmark
+from reports.commands.arguments import Device, Repeated, flag, own_options
+
+
+def check(
+    system: Annotated[str, typer.Argument(metavar="SYSTEM", help="A name or FILE.py:Class.")],
+    set: Annotated[Repeated, flag(None, "NAME=VALUE", "One of its options. Repeatable.")] = None,
+    recipe: Annotated[Literal["paper", "quick"], flag(None, "paper|quick", "Default: quick.")] = "quick",
+    device: Device = None,
+) -> None:
+    """Hold a system against the plugin contract, and say what to fix."""
+    failed = False
+    for finding in benchmark.check_system(system, own_options(set), recipe, device or "auto"):
+        detail = f": {finding.detail}" if finding.detail else ""
+        print(f"{finding.status:<8}{finding.check}{detail}", flush=True)
+        failed |= finding.status == "failed"
+    raise typer.Exit(int(failed))

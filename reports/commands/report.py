@@ -1,0 +1,30 @@
+"""`nerbench report`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import reports
+from reports.commands.arguments import (
+    Folder,
+    Repeated,
+    flag,
+    joined,
+)
+
+log = logging.getLogger("nerbench")
+
+
+def report(
+    folder: Folder = Path("results"),
+    systems: Annotated[Repeated, flag(None, "A,B", "Only these systems.")] = None,
+    dataset: Annotated[Repeated, flag(None, "A,B", "Only these corpora.")] = None,
+    out: Annotated[Path | None, flag(None, "DIR", "Write the report here. Default: the results folder.")] = None,
+) -> None:
+    """Write every table and figure from the stored runs."""
+    print_report(reports.write_report(folder, systems=joined(systems), dataset=joined(dataset), out=out))
+
+
+def print_report(written: "reports.Report") -> None:
+    print(written.summary)
+    log.info(f"Report: {written.path} and {written.path.with_suffix('.html')}")

@@ -1,0 +1,142 @@
+"""The main command, and `forgetting`."""
+
+import logging
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import benchmark
+import reports
+from benchmark import Experiment, InputError
+from benchmark.experiment import assignments_by_system
+from benchmark.lists import grouped
+from benchmark.registry import DEFAULT_SYSTEMS
+from benchmark.store.folder import Store
+from benchmark.version import VERSION
+from benchmark.wording import plural
+from reports.commands.arguments import (
+    Device,
+    Encoding,
+    Format,
+    Offsets,
+    Questions,
+    Rename,
+    Repeated,
+    TagColumn,
+    Test,
+    Text,
+    TokenColumn,
+    Train,
+    Types,
+    Validation,
+    assignments,
+    flag,
+    joined,
+    pairs,
+)
+from reports.commands.report import print_report
+from reports.console import listings
+from reports.console.progress import showing_progress
+
+log = logging.getLogger("nerbench")
+
+
+def train_and_report(
+    context: typer.Context,
+    config: Annotated[Path | None, flag(None, "FILE", "These options in TOML; flags override it.")] = None,
+    systems: Annotated[
+        Repeated, flag("Systems", "A,B", f"Names or FILE.py:Class. Default: {','.join(DEFAULT_SYSTEMS)}.")
+    ] = None,
+    recipe: Annotated[Text, flag("Systems", "paper|quick", "Default: quick on the sample, else paper.")] = None,
+    set: Annotated[Repeated, flag("Systems", "SYSTEM.lr=5e-5", "An option of one system, or of all.")] = None,
+    tune: Annotated[Repeated, flag("Systems", "lr=2e-5,1e-4", "One grid for all, chosen on validation.")] = None,
+    dataset: Annotated[
+        Text,
+        flag("Data", "X", "sample (default), buster, wnut17, bionlp13cg, ontonotes5, hf:ID or a path."),
+    ] = None,
+    train: Train = None,
+    validation: Validation = None,
+    test: Test = None,
+    unlabelled: Annotated[Repeated, flag("Data", "A,B", "Extra text, for systems that learn from it.")] = None,
+    types: Types = None,
+    rename: Rename = None,
+    questions: Questions = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    offsets: Offsets = None,
+    tag_column: TagColumn = None,
+    token_column: TokenColumn = None,
+    folds: Annotated[Repeated, flag("Protocol", "all|1,3", "Which permutations. Default: 1.")] = None,
+    budgets: Annotated[Repeated, flag("Protocol", "0,10,full", "Training mentions a type. Default: full.")] = None,
+    seeds: Annotated[Repeated, flag("Protocol", "1,2,3", "Repeats. Default: 1.")] = None,
+    max_train: Annotated[int | None, flag("Protocol", "N", "Train on a fixed sample of documents.")] = None,
+    max_validation: Annotated[int | None, flag("Protocol", "N", "Validate on a fixed sample.")] = None,
+    max_test: Annotated[int | None, flag("Protocol", "N", "Test on a fixed sample.")] = None,
+    replay: Annotated[float | None, flag("SQuAD 2.0", "FRACTION", "Share of each batch that is SQuAD.")] = None,
+    squad_train: Annotated[Text, flag("SQuAD 2.0", "FILE", "For replay and calibration. Default: the Hub.")] = None,
+    squad_dev: Annotated[Text, flag("SQuAD 2.0", "FILE", "For `forgetting`. Default: the Hub.")] = None,
+    squad_questions: Annotated[int | None, flag("SQuAD 2.0", "N", "Asked by `forgetting`. Default: 500.")] = None,
+    out: Annotated[Path | None, flag(None, "DIR", "The results folder. Default: results.")] = None,
+    device: Device = None,
+    keep_models: Annotated[bool | None, flag(None, None, "Save each run's model.", "--keep-models")] = None,
+    force: Annotated[bool | None, flag(None, None, "Redo runs that are already stored.", "--force")] = None,
+    dry_run: Annotated[bool | None, flag("Scale", None, "List the runs and their cost.", "--dry-run")] = None,
+    jobs: Annotated[int | None, flag("Scale", "N", "Workers, each on a GPU or a share of the cores.")] = None,
+    slurm: Annotated[bool | None, flag("Scale", None, "Submit the runs as a job array.", "--slurm")] = None,
+    sbatch: Annotated[Repeated, flag("Scale", "partition=gpu", "An option of sbatch. Repeatable.")] = None,
+    checkpoint_every: Annotated[float | None, flag("Scale", "SECONDS", "Default: 600.")] = None,
+    version: Annotated[bool | None, flag(None, None, "Print the version.", "--version")] = None,
+) -> None:
+    """Compare ways of doing named entity recognition. With no command: train, score and report."""
+    if version:
+        print(f"nerbench {VERSION}")
+        raise typer.Exit
+    settings = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    if context.invoked_subcommand:
+        if settings:
+            raise InputError(f"options go after the command, as in: nerbench {context.invoked_subcommand} --help")
+        return
+    for name in ("config", "dry_run", "version"):
+        settings.pop(name, None)
+    for name in settings.keys() & {"systems", "unlabelled", "types", "folds", "budgets", "seeds"}:
+        settings[name] = ",".join(dict.fromkeys(joined(settings[name])))
+    grid = grouped(pairs("--tune", tune), lambda pair: pair[0])
+    settings |= {
+        "sbatch": assignments("--sbatch", sbatch),
+        "set": assignments_by_system(assignments("--set", set)),
+        "tune": {name: ",".join(values for _, values in given) for name, given in grid.items()},
+        "rename": assignments("--rename", joined(rename)),
+    }
+    if context.parent:  # called as `forgetting`
+        settings["forgetting"] = True
+    experiment = Experiment.from_toml(config, **settings) if config else Experiment(**settings)
+
+    if dry_run:
+        print(listings.dry_run_listing(benchmark.dry_run(experiment)))
+    else:
+        _run(experiment)
+
+
+def _run(experiment: Experiment) -> None:
+    forced = " (with --force it also redoes the finished ones)" if experiment.force else ""
+    try:
+        with showing_progress() as progress:
+            outcome = benchmark.run(experiment, progress)
+    except KeyboardInterrupt:
+        log.error(f"interrupted; finished runs are kept, and the same command carries on{forced}")
+        raise
+    if outcome.submitted:
+        arrays = dict.fromkeys(job.partition("_")[0] for job in outcome.submitted)
+        log.info(f"Submitted {plural(len(outcome.submitted), 'run')} as Slurm job {', '.join(arrays)}.")
+        log.info(f"Collect what has finished with: nerbench report {shlex.quote(str(experiment.out))}")
+    elif stored := outcome.finished + outcome.skipped:
+        print_report(reports.write_report(experiment.out, summarise=stored))
+    elif Store(experiment.out).holds_runs():  # the report must name the failures
+        with suppress(InputError):
+            reports.write_report(experiment.out)
+    if outcome.failed:
+        log.error(f"{len(outcome.failed)} of the runs failed; the same command tries them again{forced}")
+        raise typer.Exit(1)

@@ -1,0 +1,58 @@
+"""Saying which runs give no scores, why, and what to do about it."""
+
+from collections.abc import Sequence
+
+from benchmark.lists import grouped
+from benchmark.store.contents import MissingRun
+from benchmark.store.stored import StoredRun
+from benchmark.wording import plural
+
+_MOST_NAMED = 8
+_WHAT_HAPPENED = {"failed": "failed", "unfinished": "not finished", "damaged": "damaged"}
+_REMEDY = "Run the same command again to redo such runs, or delete them with 'nerbench runs remove'."
+
+
+def in_brief(missing: Sequence[MissingRun]) -> str:
+    """For the note under a table."""
+    by_status = grouped(missing, lambda run: run.status)
+    return "; ".join(f"{_WHAT_HAPPENED[status]} and left out: {_places(runs)}" for status, runs in by_status.items())
+
+
+def in_full(missing: Sequence[MissingRun], with_corpus: bool = False) -> list[str]:
+    sentences = []
+    for (system, status, corpus), runs in grouped(missing, lambda run: (run.system, run.status, _corpus(run))).items():
+        which = f" ({_places(runs)})" if runs[0].record else ""
+        where = f" on {corpus}" if with_corpus and corpus else ""
+        if status == "unfinished":
+            sentences.append(f"{system}{which} has not finished{where}.")
+        elif status == "failed":
+            sentences.append(f"{system}{which} failed{where}: {runs[0].reason.rstrip('.')}.")
+        else:
+            sentences += [f"{_title(run)} is left out{where}: {run.reason.rstrip('.')}." for run in runs]
+    can_be_mended = any(not run.is_newer_format for run in missing)
+    return [*sentences, _REMEDY] if can_be_mended else sentences
+
+
+def superseded_notices(runs: Sequence[StoredRun]) -> list[str]:
+    notices = []
+    for corpus, group in grouped(runs, lambda run: run.record.corpus.name).items():
+        systems = ", ".join(sorted({run.record.identity.system for run in group}))
+        notices.append(
+            f"{corpus} has changed, so {plural(len(group), 'earlier run')} ({systems}) "
+            f"{'is' if len(group) == 1 else 'are'} superseded: in scores.csv, but in no table or verdict."
+        )
+    return notices
+
+
+def _title(run: MissingRun) -> str:
+    return run.record.title if run.record else f"A run of {run.system}"
+
+
+def _corpus(run: MissingRun) -> str:
+    return run.record.corpus.name if run.record else ""
+
+
+def _places(runs: Sequence[MissingRun]) -> str:
+    places = sorted(run.record.place for run in runs if run.record)
+    more = f"; and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
+    return "; ".join(places[:_MOST_NAMED]) + more

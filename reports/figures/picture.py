@@ -1,0 +1,10 @@
+"""A drawn figure."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    files: dict[str, bytes]  # by extension

@@ -1,0 +1,101 @@
+"""torch, as the harness sees it."""
+
+import ctypes
+import gc
+import platform
+from dataclasses import dataclass
+from typing import Any
+
+from benchmark import Backend, InputError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
+
+
+@dataclass(frozen=True)
+class TorchBackend(Backend):
+    """A system with this backend gets a GPU if there is one."""
+
+    imports: tuple[str, ...] = ("torch",)
+
+    def choose_device(self, asked: str) -> str:
+        import torch
+
+        available = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+        asked = asked.lower()
+        if asked == "auto":
+            return next(kind for kind, count in available.items() if count)
+        kind, _, index = asked.partition(":")
+        if kind not in available or (index and not index.isdecimal()):
+            raise InputError(f"--device {asked}: choose from auto, cpu, cuda, cuda:N, mps")
+        if int(index or 0) >= available[kind]:
+            raise InputError(f"--device {asked}: this machine has no such device")
+        return asked if kind == "cuda" else kind
+
+    def devices_like(self, device: str) -> list[str]:
+        import torch
+
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if device == "cuda" else [device]
+
+    def count_threads(self) -> int:
+        import torch
+
+        return torch.get_num_threads()
+
+    def take_over_process(self, threads: int) -> None:
+        import torch
+
+        torch.set_num_threads(threads)
+        keep_freed_memory()
+
+    def seed(self, seed: int) -> None:
+        import torch
+
+        torch.manual_seed(seed)
+
+    def describe(self, device: str, options: Any) -> dict[str, str]:
+        import torch
+
+        from systems.neural.devices import choose_precision
+
+        facts = {}
+        if device != "cpu":
+            facts["hardware"] = "Apple GPU" if device == "mps" else torch.cuda.get_device_name(device)
+        if getattr(options, "precision", None) == "auto":
+            facts["auto_precision"] = choose_precision("auto", device, training=True)
+        return facts
+
+    def peak_device_memory(self, device: str) -> int:
+        import torch
+
+        is_used = device.startswith("cuda") and torch.cuda.is_initialized()
+        return torch.cuda.max_memory_allocated(device) if is_used else 0
+
+    def release_memory(self) -> None:
+        import torch
+
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+    def speed(self, device: str, training: bool) -> float:
+        from systems.neural.devices import time_an_encoder_layer
+
+        return time_an_encoder_layer(device, training)
+
+
+TRANSFORMERS = TorchBackend(
+    (
+        "torch",
+        "transformers.modeling_utils",
+        "transformers.models.auto.modeling_auto",
+        "transformers.models.auto.tokenization_auto",
+    )
+)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gets fresh pages from the kernel for every large tensor, at every step."""
+    if platform.libc_ver()[0] == "glibc":
+        glibc = ctypes.CDLL(None)
+        glibc.mallopt(_M_MMAP_MAX, 0)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

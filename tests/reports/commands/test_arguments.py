@@ -1,0 +1,39 @@
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import read_scores
+
+
+def test_repeats_of_a_list_flag_add_up(nerbench, toy_corpus):
+    flags = (
+        "--systems hmm --systems=gazetteer --seeds 1 --seeds 2,3 --types PER --types LOC --dataset toy --dataset toy"
+    )
+    nerbench(*flags.split(), "--tune=smoothing=0.1", "--tune=smoothing=1")
+    rows = read_scores("results", scope="type")
+    assert [len({row[column] for row in rows}) for column in ("system", "seed", "type")] == [2, 3, 2]
+    assert all(f"smoothing={value}" in Path("results/tables/toy-tuning.md").read_text() for value in (0.1, 1.0))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--dataset a --dataset=b",
+        "forgetting --dataset a --dataset b",
+        "data --test a --test b",
+        "report --out a --out b",
+    ],
+)
+def test_two_values_for_a_flag_that_takes_one_are_refused(nerbench, arguments):
+    [line] = nerbench(*arguments.split(), status=2).err.splitlines()
+    assert "takes one value, but was given 'a' and 'b'" in line
+
+
+def test_an_option_set_twice_says_which_value_counts(nerbench):
+    done = nerbench("--systems=hmm", "--set=smoothing=1", "--set=smoothing=2", "--dry-run")
+    assert "--set gives smoothing twice: 2 is used, and not 1" in done.err
+
+
+def test_the_version_is_that_of_the_package(nerbench):
+    assert nerbench("--version").out == f"nerbench {version('nerbench')}\n"
