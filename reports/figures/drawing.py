@@ -27,6 +27,7 @@ _STYLE: Any = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "text.parse_math": False,  # a dollar sign in a type's name is text
+    "savefig.dpi": 300,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 # Okabe and Ito's colours. Hatches, markers and dashes carry the same information.
@@ -48,7 +49,7 @@ def to_picture(figure: Figure, name: str, caption: str) -> Picture:
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)  # or each format would be laid out, and so drawn, once more
     for extension, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-        figure.savefig(buffer := io.BytesIO(), format=extension, dpi=300, metadata=metadata)
+        figure.savefig(buffer := io.BytesIO(), format=extension, metadata=metadata)
         files[extension] = buffer.getvalue()
     return Picture(name, caption, files)
 

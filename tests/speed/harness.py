@@ -1,6 +1,6 @@
 """Times the harness itself, beside the released commit: python tests/speed/harness.py [folder] [significance] [ctrl_c]
 
-Run it in a clone, on a quiet machine. The released code needs `pip install accelerate`.
+Run it in a clone, on a quiet machine, with NERBENCH_DATA set. The released code needs `pip install accelerate`.
 """
 
 import json
@@ -25,8 +25,12 @@ from benchmark.store.record import CorpusRecord, Identity, Record, now
 
 ROOT = Path(__file__).parents[2]
 RELEASED = "9e4792f"
-# 4 systems × 5 folds × 3 seeds × 9 budgets
-GRID = "--systems gazetteer,crf,svm,hmm --folds all --seeds 1,2,3 --budgets 1,2,3,4,5,6,8,10,full"
+BUDGETS = "--systems gazetteer,crf,svm,hmm --budgets 1,2,3,4,5,6,8,10,full"
+# For each corpus: how to read it, and the folds and seeds that make 540 runs of four systems at nine budgets.
+FOLDERS = {
+    "sample": ("", "--folds all --seeds 1,2,3"),
+    "mit-restaurant": ("--dataset mit-restaurant --max-train 200", f"--seeds {','.join(map(str, range(1, 16)))}"),
+}
 COMPARE = {
     RELEASED: "import sys, pathlib; from benchmark.runs.store import Store; from reports.boards import make_boards; "
     "make_boards(Store(pathlib.Path(sys.argv[1])).load_all())[0].contests[0].comparisons",
@@ -56,20 +60,21 @@ def nerbench(code, arguments, out):
 
 def folder(scratch):
     codes = releases(scratch)
-    nerbench(codes[RELEASED], GRID, scratch / "made")
-    for name, code in codes.items():
-        shutil.copytree(scratch / "made", scratch / f"results-{name}")
-        print(
-            f"{name}, first report of 540 runs: {nerbench(code, '--systems crf', scratch / f'results-{name}')[0]:.1f} s"
-        )
-    jobs = {"one more run": "--systems crf --seeds {}", "nothing to do": "--systems crf", "the whole grid again": GRID}
-    for job, arguments in jobs.items():
-        seconds = {name: [] for name in codes}
-        for seed in (4, 5, 6):  # in turns, so that a busy spell does not fall on one alone
-            for name, code in codes.items():
-                seconds[name].append(nerbench(code, arguments.format(seed), scratch / f"results-{name}")[0])
-        then, today = (min(found) for found in seconds.values())
-        print(f"{job}: {today:.2f} s of CPU against {then:.2f} s, a share of {today / then:.3f}")
+    for corpus, (data, repeats) in FOLDERS.items():
+        nerbench(codes[RELEASED], f"{BUDGETS} {data} {repeats}", scratch / corpus / RELEASED)
+        shutil.copytree(scratch / corpus / RELEASED, scratch / corpus / "now")
+        first = nerbench(ROOT, f"--systems crf {data}", scratch / corpus / "now")[0]
+        print(f"{corpus}, the first report after upgrading: {first:.1f} s of CPU")
+        for job, flags in {"one more run": "--seeds {}", "nothing to do": ""}.items():
+            seconds = {name: [] for name in codes}
+            for seed in (21, 22):  # in turns, so that a busy spell does not fall on one alone
+                for name, code in codes.items():
+                    arguments = f"--systems crf {data} {flags.format(seed)}"
+                    seconds[name].append(nerbench(code, arguments, scratch / corpus / name)[0])
+            then, today = (min(found) for found in seconds.values())
+            print(f"{corpus}, {job}: {today:.2f} s of CPU against {then:.2f} s, a share of {today / then:.3f}")
+    empty = nerbench(ROOT, "--systems crf,hmm --budgets 5", scratch / "empty")[0]
+    print(f"two runs and the same three figures in an empty folder: {empty:.2f} s of CPU")
 
 
 def zipf_documents(count, types):
