@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,8 @@ from reports.commands.train import train_and_report
 from reports.console.progress import show_messages
 
 log = logging.getLogger("nerbench")
+
+_INTERRUPTED = 130
 
 app = typer.Typer(cls=Group, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.callback(invoke_without_command=True)(train_and_report)
@@ -51,5 +54,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 2
 
 
+def command_line() -> None:
+    if (status := main()) == _INTERRUPTED:
+        sys.stdout.flush()
+        os._exit(status)  # without waiting for a solver to stop, or for a large corpus to be freed
+    sys.exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    command_line()

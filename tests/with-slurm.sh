@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command beside a one-node Slurm of its own, on loopback. Needs root, and Debian's slurm-wlm and munge.
-#     tests/slurm/with-slurm.sh pytest tests/slurm
+#     tests/with-slurm.sh pytest -k slurm
 set -euo pipefail
 
 state=$(mktemp -d)

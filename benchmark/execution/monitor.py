@@ -66,8 +66,8 @@ class RunMonitor(Monitor):
             counters[name] = int(total) if total.is_integer() else total
 
     def _is_finite(self, name: str, value: float) -> bool:
-        if not math.isfinite(value):
-            remark = f"gave {float(value)} as its {name}, which is left out; if it diverged, lower its learning rate"
+        if not math.isfinite(value := float(value)):
+            remark = f"gave {value} as its {name}, which is left out; if it diverged, lower its learning rate"
             if remark not in self.notes:
                 log.warning(f"the system {remark}")
             self.note(remark)

@@ -28,7 +28,7 @@ log = logging.getLogger("nerbench")
 
 # Not multiprocessing, which would import the user's script again. The command alone decides what Ctrl-C ends.
 _START = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
     "from benchmark.execution.worker_process import serve; serve()"
 )
 
@@ -137,7 +137,7 @@ class _Worker:
     def __init__(self, modules: tuple[str, ...] | None) -> None:
         self.modules, self.owner = modules, os.getpid()
         self._inbox = Inbox()
-        command = [sys.executable, "-c", _START, *_search_path()]
+        command = [sys.executable, "-P", "-c", _START, *_search_path()]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._listen, daemon=True).start()
 

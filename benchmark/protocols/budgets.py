@@ -1,5 +1,6 @@
 """Choosing the fewest documents that hold t mentions of every type (thesis 4.4.1)."""
 
+import atexit
 import contextlib
 import random
 from collections import Counter, defaultdict
@@ -107,4 +108,5 @@ def _run_interruptibly(model: Any) -> None:
             thread.join(0.1)
     except KeyboardInterrupt:
         model.cancelSolve()
+        atexit.register(thread.join)  # it may take seconds to stop, and Python aborts if it ends before that
         raise

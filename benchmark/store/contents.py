@@ -66,7 +66,10 @@ def read_contents(root: Path, cache: Cache, verify: bool) -> Contents:
                 MissingRun("damaged", str(error), [folder], folder.parent.name, _date(folder), None, is_newer)
             )
     stored_keys = {key for run in runs for key in run.keys} | {key_in_name(run.folder) for run in runs}
-    missing += [run for run in _unfinished(root) if run.key not in stored_keys and not _is_mended(run, runs)]
+    missing += [run for run in _unfinished(root) if run.key not in stored_keys]
+    for other in missing:
+        if _is_mended(other, runs):
+            other.status = "superseded"
     _mark_superseded(runs, missing)
     _pass_on_names(runs, missing)
     for run in list(runs) if verify else ():
@@ -96,7 +99,7 @@ def _unfinished(root: Path) -> list[MissingRun]:
 
 
 def _is_mended(failed: MissingRun, runs: Sequence[StoredRun]) -> bool:
-    """Whether the same run has since finished under other code or settings, and left no seeds behind."""
+    """Whether it has since finished with other code or settings, and no stored run has the ones that failed."""
     if not failed.record:
         return False
 
@@ -150,4 +153,7 @@ def _pass_on_names(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -> 
 
 
 def _date(path: Path) -> str:
-    return datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="seconds")
+    try:
+        return datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="seconds")
+    except OSError:  # another command is replacing it
+        return ""

@@ -44,9 +44,9 @@ def find_superseded(records: Sequence[Record], test_texts: Callable[[Record], Co
         superseded.update(group)
         if _same_limits(record, newer, "max_test") and record.identity.test_set != newer.identity.test_set:
             corrected[record.identity.test_set] = newer.data_read
-    # Outside predictions that were scored against the old test labels go with them.
+    # Whatever else was scored against the old test labels goes too, such as outside predictions.
     for at, record in enumerate(records):
-        if record.is_outside and record.data_read < corrected.get(record.identity.test_set, ""):
+        if record.data_read < corrected.get(record.identity.test_set, ""):
             superseded.add(at)
     return superseded
 

@@ -4,7 +4,7 @@ import json
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import chdir, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,8 +49,9 @@ class Mention:
 class Model:
     """A kept model, as `load_model` returns it."""
 
-    def __init__(self, system: System, types: Sequence[EntityType], plugin: Plugin | None = None) -> None:
-        self._system, self._plugin = system, plugin
+    def __init__(self, system: System, types: Sequence[EntityType], folder: Path | None = None) -> None:
+        self._system = system
+        self._folder = folder  # the working folder that its plugin changed to, if any
         self.types = tuple(types)
 
     def tag(self, text: str | Document) -> list[Mention]:
@@ -59,7 +60,7 @@ class Model:
     def tag_all(self, texts: Sequence[str | Document]) -> list[list[Mention]]:
         """Faster than `tag` on each, as the texts share batches."""
         documents = [Document("text", text) if isinstance(text, str) else text.without_spans() for text in texts]
-        with self._plugin.contained() if self._plugin and self._plugin.code_hash else nullcontext():
+        with chdir(self._folder) if self._folder else nullcontext():
             predicted = predict_checked(self._system, documents, {kind.name for kind in self.types})
         return [
             [Mention(d.text[s.start : s.end], s.start, s.end, s.type, s.score) for s in spans]
@@ -111,14 +112,14 @@ def load_model(
     except Exception as error:  # whatever a damaged file makes the system's own code raise
         raise InputError(f"{folder}: cannot load the model: {describe_failure(error)}") from error
     if not questions:
-        return Model(system, card.types, plugin)
+        return Model(system, card.types, plugin.folder)
     if not (isinstance(system, TakesQuestions) and system.reads_questions):
         raise InputError(f"{plugin.label} is not a QA model, so it takes no questions")
     asked = {kind.name: kind.question for kind in card.types}
     asked |= {find_type(name, asked) or name: question for name, question in questions.items()}
     types = [EntityType(name, question) for name, question in asked.items()]
     system.ask(types)
-    return Model(system, types, plugin)
+    return Model(system, types, plugin.folder)
 
 
 def load_into(system: System, folder: Path) -> System:

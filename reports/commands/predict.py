@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -36,6 +37,8 @@ def predict(
     asked = (read_question_file(questions) if questions else {}) | assignments("--ask", ask)
     model = benchmark.load_model(run, questions=asked, device=device or "auto", options=own_options(set))
     for batch in stream_batches(files or ["-"], encoding or "utf-8", by_line=lines):
-        for document, mentions in zip(batch, model.tag_all(batch), strict=True):
+        with redirect_stdout(sys.stderr):  # what a plugin prints must not land among the JSON lines
+            found = model.tag_all(batch)
+        for document, mentions in zip(batch, found, strict=True):
             print(json.dumps({"id": document.id, "text": document.text, "spans": list(map(asdict, mentions))}))
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from benchmark import Monitor, Task, load_corpus
 from benchmark.registry import find_system
 from systems.neural import backend, optimizer, training
 
-JOBS = [("roberta", "wnut17"), ("msqa", "sample")]
+JOBS = [("roberta", "wnut17"), ("msqa", "sample"), ("roberta", "litbank")]
 SHORTCUTS = ("bulk dropout", "allocator tuning", "seen rows")
 WARM_UP, STEPS = 3, 30
 
@@ -36,7 +36,9 @@ def train(name, dataset, precision, without):
         backend.keep_freed_memory()
     corpus = load_corpus(dataset)
     task = Task(train=corpus.documents[:400], types=corpus.types, step_limit=WARM_UP + STEPS + 1, monitor=InTurns())
-    find_system(name).create({"precision": precision}, "quick").fit(task)
+    find_system(name).create({"precision": precision, "batch_size": 2 if dataset == "litbank" else 8}, "quick").fit(
+        task
+    )
 
 
 def compare(*job):

@@ -91,3 +91,11 @@ def test_names_that_an_earlier_release_gave_are_kept(nerbench, toy_corpus):
     Path("results/.report-files").write_text(f"tables/{stem}-comparison.tex\n")
     nerbench("report")
     assert f"{stem}-comparison.tex" in tables()
+
+
+def test_fixed_test_labels_supersede_runs_from_every_training_set(nerbench, toy_corpus, listed):
+    for train in ("dev", "train"):
+        nerbench("--systems=hmm", f"--train=toy/{train}.jsonl", "--test=toy/test.jsonl")
+    edit(toy_corpus / "test.jsonl", '"PER"', '"LOC"')
+    nerbench("--systems=hmm", "--train=toy/train.jsonl", "--test=toy/test.jsonl")
+    assert sorted(listed("status")) == ["finished", "superseded", "superseded"]
