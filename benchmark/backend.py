@@ -29,8 +29,8 @@ class Backend:
         cores = psutil.cpu_count(logical=False) or 1
         return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
-    def take_over_process(self, threads: int) -> None:
-        """Sets what holds for a whole process. It is called only in one that the harness started for a run."""
+    def use_threads(self, threads: int) -> None:
+        """It is called only in a process that the harness started for a run."""
 
     def seed(self, seed: int) -> None:
         """Seeds the library's own random generators."""

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from reports.figures import drawing
 from tests.helpers import ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -25,6 +26,14 @@ settings.load_profile("seeded")
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NERBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("NERBENCH_DATA", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def draft_figures(request, monkeypatch):
+    """Print quality takes half of a figure's time, so only the tests marked `printed` get it."""
+    if not request.node.get_closest_marker("printed"):
+        monkeypatch.setitem(drawing._STYLE, "savefig.dpi", 30)
+        monkeypatch.setitem(drawing._STYLE, "pdf.use14corefonts", True)
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ class Environment:
         """From here on, this process's memory is the run's."""
         for module in self._declared.imports if self._declared else ():
             importlib.import_module(module)
-        _once_imported(self._declared, lambda backend: backend.take_over_process(self._placement.threads))
+        _once_imported(self._declared, lambda backend: backend.use_threads(self._placement.threads))
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
         self._harness_memory = psutil.Process().memory_info().rss

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import random
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -101,6 +102,8 @@ def _solve(
 
 def _run_interruptibly(model: Any) -> None:
     """Python cannot answer Ctrl-C inside a call into HiGHS, so the call is made in another thread."""
+    while model.is_solver_running():  # an interrupted solve may still be stopping
+        time.sleep(0.05)
     model.HandleUserInterrupt = True
     thread = model.startSolve()
     try:

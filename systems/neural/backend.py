@@ -1,14 +1,10 @@
 """torch, as the harness sees it."""
 
-import ctypes
 import gc
-import platform
 from dataclasses import dataclass
 from typing import Any
 
 from benchmark import Backend, InputError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -41,11 +37,10 @@ class TorchBackend(Backend):
 
         return torch.get_num_threads()
 
-    def take_over_process(self, threads: int) -> None:
+    def use_threads(self, threads: int) -> None:
         import torch
 
         torch.set_num_threads(threads)
-        keep_freed_memory()
 
     def seed(self, seed: int) -> None:
         import torch
@@ -91,11 +86,3 @@ TRANSFORMERS = TorchBackend(
         "transformers.models.auto.tokenization_auto",
     )
 )
-
-
-def keep_freed_memory() -> None:
-    """By default glibc gets fresh pages from the kernel for every large tensor, at every step."""
-    if platform.libc_ver()[0] == "glibc":
-        glibc = ctypes.CDLL(None)
-        glibc.mallopt(_M_MMAP_MAX, 0)
-        glibc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

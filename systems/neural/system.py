@@ -110,7 +110,7 @@ class NeuralSystem(ModelSystem):
     def forward(self, windows: Sequence[Window]) -> Any:
         import torch
 
-        from systems.neural.cpu import int8_copy
+        from systems.neural.int8 import int8_copy
 
         computed = len(windows) * max(map(len, windows))
         self.monitor.count("tokens", computed)

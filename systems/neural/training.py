@@ -14,7 +14,6 @@ import torch
 from benchmark import Task
 from systems.neural.batching import Batch
 from systems.neural.checkpoints import Checkpoint, Checkpoints
-from systems.neural.cpu import use_bulk_dropout
 from systems.neural.devices import autocast
 from systems.neural.optimizer import Optimizer
 from systems.neural.options import NeuralOptions
@@ -51,8 +50,6 @@ def train(
 
     It carries on from a checkpoint if there is one, so `batches` must be the same every time.
     """
-    if task.device == "cpu" and not options.compile:
-        use_bulk_dropout(system.model)
     training = _Training(system, options, task)
     state, monitor = training.state, task.monitor
     if state.finished:

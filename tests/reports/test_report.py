@@ -104,6 +104,7 @@ def test_it_warns_of_runs_that_did_not_learn(report):
     assert "gazetteer: " not in page.split("\n\n")[1]
 
 
+@pytest.mark.printed
 def test_budgets_and_tuning_get_their_tables_and_curves(report):
     report(budgets="0,2,20,full", seeds="1,2", tune={"keeps": "0.1,1"})
     header, _, gazetteer, lossy, *_ = cells(report.table("toy-budgets.md"))
@@ -194,6 +195,7 @@ def awkward(report, tmp_path):
     return report
 
 
+@pytest.mark.printed
 def test_type_names_stay_text_in_markdown_and_csv(awkward):
     from markdown_it import MarkdownIt
 

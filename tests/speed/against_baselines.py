@@ -23,7 +23,7 @@ from benchmark.planning.devices import describe_hardware
 from benchmark.protocols.folds import fixed_sample
 from benchmark.registry import find_system
 from benchmark.tags import tags_to_mentions
-from systems.neural.backend import TorchBackend, keep_freed_memory
+from systems.neural import TorchBackend
 from systems.qa.decoding import decode_multi_span
 
 DATA = Path(os.environ["NERBENCH_DATA"])
@@ -171,7 +171,6 @@ def scoring(folder):
 
 
 if __name__ == "__main__":
-    keep_freed_memory()  # as a run's process does; here it serves both sides
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     print(describe_hardware(TorchBackend(), DEVICE, TorchBackend().count_threads()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmark import Document, Span, check_system
+from benchmark import Document, Span
 from benchmark.store.folder import Store
 from tests.helpers import ROOT, SILENT, read_scores, verdict, wait_until, write_jsonl
 
@@ -146,13 +146,6 @@ def test_a_run_in_a_fresh_interpreter_works_as_a_forked_one(nerbench, toy_corpus
     assert "Mine has a micro-F1 of 100.00" in done.out and "died with status 4" in done.out
 
 
-def test_training_in_the_callers_process_leaves_its_allocator_alone(tiny_model, monkeypatch):
-    calls = []
-    monkeypatch.setattr("systems.neural.backend.keep_freed_memory", lambda: calls.append("mallopt"))
-    assert next(check_system("roberta", {"model": tiny_model("roberta")})).status == "passed"
-    assert calls == []
-
-
 def test_ctrl_c_ends_a_run_inside_crfsuite(start, tmp_path, listed):
     shuffler = random.Random(0)
     words = [[f"w{shuffler.randrange(999)}" for _ in range(30)] for _ in range(1500)]
@@ -176,7 +169,7 @@ def test_ctrl_c_ends_the_budget_solver(start, tmp_path):
         for n, of in enumerate(kinds)
     ]
     write_jsonl(tmp_path / "many.jsonl", documents)
-    command = start("--systems=gazetteer", "--dataset=many.jsonl", "--budgets=20")
+    command = start("--systems=gazetteer", "--dataset=many.jsonl", "--budgets=100")
     process = psutil.Process(command.pid)
     wait_until(lambda: any("highs" in part.path for part in process.memory_maps()))
     began = process.cpu_times().user

@@ -7,7 +7,6 @@ from torch import nn
 from benchmark import InputError
 from benchmark.registry import find_system
 from systems.neural import NeuralOptions
-from systems.neural.cpu import use_bulk_dropout
 from systems.neural.optimizer import Optimizer
 from tests.helpers import TINY_TRAINING, micro_f1, toy_documents, toy_task
 
@@ -36,16 +35,6 @@ def test_updating_only_the_seen_rows_is_plain_adamw_also_after_a_restore():
         adamw.step()
         adamw.zero_grad()
     torch.testing.assert_close(model.state_dict(), plain.state_dict())
-
-
-def test_bulk_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    use_bulk_dropout(model := nn.Sequential(nn.Dropout(0.1)))
-    first, second = (model(torch.ones(333, 601)) for _ in range(2))
-    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.003)
-    assert first.mean() == pytest.approx(1, abs=0.003)
-    assert not torch.equal(first, second)
-    assert model.eval()(first) is first
 
 
 @pytest.mark.parametrize("name", ["roberta", "msqa-plus"])

@@ -1,7 +1,7 @@
-"""What each hand-written shortcut for the CPU gains in training: python tests/speed/cpu_shortcuts.py
+"""What AdamW gains on a CPU by visiting only the embedding rows that it has seen: python tests/speed/seen_rows.py
 
-Needs NERBENCH_DATA and a quiet machine. Four processes train alike, each but the first without one shortcut. They take
-their steps in turns, so that a busy spell falls on all of them.
+Needs NERBENCH_DATA and a quiet machine. Two processes train alike, one of them with plain AdamW. They take their steps in
+turns, so that a busy spell falls on both.
 """
 
 import subprocess
@@ -11,10 +11,8 @@ from statistics import median
 
 from benchmark import Monitor, Task, load_corpus
 from benchmark.registry import find_system
-from systems.neural import backend, optimizer, training
+from systems.neural import optimizer
 
-JOBS = [("roberta", "wnut17"), ("msqa", "sample"), ("roberta", "litbank")]
-SHORTCUTS = ("bulk dropout", "allocator tuning", "seen rows")
 WARM_UP, STEPS = 3, 30
 
 
@@ -27,23 +25,17 @@ class InTurns(Monitor):
         self.started = time.perf_counter()
 
 
-def train(name, dataset, precision, without):
-    if without == "bulk dropout":
-        training.use_bulk_dropout = lambda model: None
-    if without == "seen rows":
+def train(name, dataset, precision, rows):
+    if rows == "all":
         optimizer._LARGE_VOCABULARY = sys.maxsize
-    if without != "allocator tuning":
-        backend.keep_freed_memory()
     corpus = load_corpus(dataset)
     task = Task(train=corpus.documents[:400], types=corpus.types, step_limit=WARM_UP + STEPS + 1, monitor=InTurns())
-    find_system(name).create({"precision": precision, "batch_size": 2 if dataset == "litbank" else 8}, "quick").fit(
-        task
-    )
+    find_system(name).create({"precision": precision}, "quick").fit(task)
 
 
 def compare(*job):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen([sys.executable, __file__, *job, without], **pipes) for without in ("", *SHORTCUTS)]
+    processes = [subprocess.Popen([sys.executable, __file__, *job, rows], **pipes) for rows in ("seen", "all")]
 
     def step(process):
         print(file=process.stdin, flush=True)
@@ -55,14 +47,16 @@ def compare(*job):
     for process in processes:
         process.kill()
         process.wait()
-    gains = {name: median(times[at] / times[0] for times in steps) for at, name in enumerate(SHORTCUTS, 1)}
-    print(*job, f"{median(times[0] for times in steps):.2f} s a step;", *(f"{k} {v:.2f};" for k, v in gains.items()))
+    print(
+        *job,
+        f"{median(ours for ours, _ in steps):.2f} s a step, gain {median(plain / ours for ours, plain in steps):.2f}",
+    )
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         train(*sys.argv[1:])
     else:
-        for job in JOBS:
+        for job in [("roberta", "wnut17"), ("msqa", "sample")]:
             for precision in ("fp32", "bf16"):
                 compare(*job, precision)
