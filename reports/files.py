@@ -4,8 +4,10 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from benchmark.files import write_whole
-from reports.comparing.file_names import FileNames
+from reports.comparing.file_names import FileNames, Ids
 
 _MANIFEST, _NAMES = ".report-files", ".report-names"
 _MAIN_FILES = ("report.md", "report.html", "scores.csv")
@@ -13,7 +15,7 @@ _MAIN_FILES = ("report.md", "report.html", "scores.csv")
 
 def read_names(folder: Path) -> FileNames:
     with suppress(OSError, ValueError):
-        return FileNames(json.loads((folder / _NAMES).read_bytes()))
+        return FileNames(TypeAdapter(dict[str, dict[str, Ids]]).validate_json((folder / _NAMES).read_bytes()))
     return FileNames(earlier_tables={Path(name).stem for name in _listed(folder)})
 
 
@@ -30,7 +32,7 @@ def replace_files(folder: Path, files: dict[str, bytes], names: FileNames) -> No
 
 
 def _listed(folder: Path) -> list[str]:
-    return path.read_text("utf-8").splitlines() if (path := folder / _MANIFEST).exists() else []
+    return path.read_text("utf-8", errors="replace").splitlines() if (path := folder / _MANIFEST).exists() else []
 
 
 def _write_if_changed(path: Path, content: bytes) -> None:

@@ -20,7 +20,7 @@ log = logging.getLogger("nerbench")
 
 
 @dataclass(frozen=True)
-class _Source:
+class Source:
     name: str
     splits: dict[str, list[Document]]
     note: str = ""
@@ -43,14 +43,25 @@ def load_corpus(
     `train`, `validation` and `test` name splits one by one, or replace those of `dataset`.
     """
     roles = {"train": train, "validation": validation, "test": test}
-    source = _combined(dataset, {role: str(name) for role, name in roles.items() if name}, reading or Reading())
+    return select_types(read_sources(dataset, roles, reading or Reading()), types, rename or {}, questions)
+
+
+def read_sources(dataset: str | Path | None, roles: Mapping[str, str | Path | None], reading: Reading) -> Source:
+    """The documents as the files have them."""
+    source = _combined(dataset, {role: str(name) for role, name in roles.items() if name}, reading)
     for split, documents in source.splits.items():
         if not documents:
             what = "it holds no documents" if split == "all" else f"the {split} split is empty"
             raise InputError(f"{roles.get(split) or dataset or source.name}: {what}")
+    return source
 
+
+def select_types(
+    source: Source, types: str | Sequence[str], rename: Mapping[str, str], questions: str | Path | None
+) -> Corpus:
+    """Renames and keeps some of the types, and gives each its question."""
     found = sorted({span.type for documents in source.splits.values() for d in documents for span in d.spans})
-    mapping = type_mapping(found, as_list(types), rename or {})
+    mapping = type_mapping(found, as_list(types), rename)
     splits = source.splits
     if types or rename:
         splits = {split: retyped(documents, mapping) for split, documents in splits.items()}
@@ -76,7 +87,7 @@ def source_name(name: str | Path) -> str:
     return str(path.resolve() if path.exists() else name)
 
 
-def _combined(dataset: str | Path | None, roles: Mapping[str, str], reading: Reading) -> _Source:
+def _combined(dataset: str | Path | None, roles: Mapping[str, str], reading: Reading) -> Source:
     if not roles:
         return _read(str(dataset or "sample"), reading)
     sources = [_read(str(dataset), reading)] if dataset else []
@@ -91,7 +102,7 @@ def _combined(dataset: str | Path | None, roles: Mapping[str, str], reading: Rea
         splits[role] = _part(sources[-1], role)
     trained_on = sources[1] if dataset and "train" in roles else sources[0]
     names = dict.fromkeys([trained_on.name, (sources[-1] if "test" in roles else sources[0]).name])
-    return _Source(
+    return Source(
         " to ".join(names),
         {role: splits[role] for role in ("train", "validation", "test") if role in splits},
         " ".join(dict.fromkeys(source.note for source in sources if source.note)),
@@ -99,7 +110,7 @@ def _combined(dataset: str | Path | None, roles: Mapping[str, str], reading: Rea
     )
 
 
-def _part(source: _Source, role: str) -> list[Document]:
+def _part(source: Source, role: str) -> list[Document]:
     """The split of that name, or everything if the source has no train and test of its own."""
     if role in source.splits:
         return source.splits[role]
@@ -108,15 +119,15 @@ def _part(source: _Source, role: str) -> list[Document]:
     return [document for documents in source.splits.values() for document in documents]
 
 
-def _read(name: str, reading: Reading) -> _Source:
+def _read(name: str, reading: Reading) -> Source:
     if named := NAMED.get(name.lower()):
         source = named.locate()
         if Path(name).exists() and Path(name).resolve() != Path(source).resolve():
             log.warning(f"reading the corpus named {named.name}; for your own {name} here, write ./{name}")
         splits = read_source(source, Reading(strict=reading.strict), named.tag_names)
-        return _Source(named.name, splits, named.note, [named.questions_file])
+        return Source(named.name, splits, named.note, [named.questions_file])
     if name.startswith("hf:"):
-        return _Source(name, read_source(name, reading))
+        return Source(name, read_source(name, reading))
     path = Path(name).expanduser()
     if not path.exists():
         path = local_data(name) or path
@@ -127,7 +138,7 @@ def _read(name: str, reading: Reading) -> _Source:
     splits = read_source(str(path), reading)
     path = path.resolve()
     own_questions = [file for file in [path / "questions.toml"] if file.is_file()]
-    return _Source(path.name if path.is_dir() else path.stem, splits, "", own_questions)
+    return Source(path.name if path.is_dir() else path.stem, splits, "", own_questions)
 
 
 def _with_unique_ids(splits: Mapping[str, Sequence[Document]]) -> dict[str, list[Document]]:

@@ -45,6 +45,8 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     store.require_writable()
     for stored in pending.marked:
         stored.write_marks()
+    for record in pending.corrections:
+        store.note_correction(record)
     for planned, folder in pending.stored.items():
         store.remove_used_checkpoints(planned.record, folder)
     _announce(experiment, runs, to_do, device)

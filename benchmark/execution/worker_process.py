@@ -103,11 +103,14 @@ def _relay(pipe: Connection, process: Any, send: Send) -> tuple[Any, ...] | None
 
 
 def kill_tree(pid: int) -> None:
+    """Its descendants go first, so that it can still collect them and none is left as a zombie."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
-        for member in [*process.children(recursive=True), process]:
+        for descendant in (descendants := process.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
-                member.kill()
+                descendant.kill()
+        psutil.wait_procs(descendants, timeout=0.5)
+        process.kill()
 
 
 def _do_run(request: Request, pipe: Connection) -> None:

@@ -9,6 +9,7 @@ from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.planning.run import Run
 from benchmark.store.contents import Contents
+from benchmark.store.data_versions import may_supersede
 from benchmark.store.record import Record
 from benchmark.store.stored import StoredRun
 from benchmark.store.upgrade import adopt
@@ -22,12 +23,15 @@ class Pending:
     stored: dict[Run, Path] = field(default_factory=dict)
     to_do: dict[Run, Path | None] = field(default_factory=dict)  # each with the stored run that it will replace
     marked: list[StoredRun] = field(default_factory=list)  # whose marks this plan has changed, not yet written
+    corrections: list[Record] = field(default_factory=list)  # planned on data that has changed since a stored run
 
 
 def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment) -> Pending:
     pending = Pending()
     for run in {id(run.config): run for run in runs}.values():
         pending.marked.extend(adopt(contents.runs, run.record, run.config.plugin))
+    if any(stored.status == "finished" and may_supersede(runs[0].record, stored.unrenamed) for stored in contents.runs):
+        pending.corrections.append(runs[0].record)
     by_key = contents.by_key()
     for run in runs:
         found = by_key.get(run.record.identity.key)
@@ -57,7 +61,7 @@ def _lacks_model(run: Run, stored: StoredRun) -> bool:
 
 
 def _needs_confirming(stored: StoredRun, planned: Record) -> bool:
-    """The plan shows that the run's data is today's: a correction was undone or missed its sample, or it was moved."""
+    """A stored run with a planned key had today's documents, even if the corpus has other changes or has moved."""
     then, now = stored.record.data_version, planned.data_version
     assert now
     return stored.status == "superseded" or bool(then and (then.source, then.content) != (now.source, now.content))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from benchmark.corpora.loading import load_corpus
+from benchmark.corpora.loading import read_sources, select_types
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.statistics import doubts_about
 from benchmark.documents import Corpus, Size
@@ -21,7 +21,7 @@ from benchmark.protocols.forgetting import Forgetting
 from benchmark.protocols.probes import Probe
 from benchmark.protocols.splits import Splitter
 from benchmark.store.data_versions import data_version
-from benchmark.store.record import CorpusRecord, Identity, Record, SubsetRecord
+from benchmark.store.record import CorpusRecord, DataVersion, Identity, Record, SubsetRecord
 
 log = logging.getLogger("nerbench")
 
@@ -36,7 +36,7 @@ def plan_runs(experiment: Experiment) -> list[Run]:
     if forgetting:
         configs = [replace(c, values=values) for c in configs if (values := forgetting.control_for(c.values))] + configs
 
-    planner = _Planner(experiment, recipe, _load(experiment))
+    planner = _Planner(experiment, recipe, *_load(experiment))
     folds = planner.splitter.chosen_folds(experiment.folds)
     probes = {fold: forgetting.probe(planner.splitter.folds[fold].validation) for fold in folds} if forgetting else {}
     # Systems vary fastest, so that an interrupted grid still compares them.
@@ -45,26 +45,22 @@ def plan_runs(experiment: Experiment) -> list[Run]:
     return list({run.record.identity.key: run for run in runs}.values())
 
 
-def _load(experiment: Experiment) -> Corpus:
-    corpus = load_corpus(
-        experiment.dataset,
-        train=experiment.train,
-        validation=experiment.validation,
-        test=experiment.test,
-        types=experiment.types,
-        rename=experiment.rename,
-        questions=experiment.questions,
-        reading=Reading(
-            format=experiment.format,
-            offsets=experiment.offsets,
-            encoding=experiment.encoding,
-            tag_column=experiment.tag_column,
-            token_column=experiment.token_column,
-        ),
+def _load(experiment: Experiment) -> tuple[Corpus, DataVersion]:
+    roles = {"train": experiment.train, "validation": experiment.validation, "test": experiment.test}
+    reading = Reading(
+        format=experiment.format,
+        offsets=experiment.offsets,
+        encoding=experiment.encoding,
+        tag_column=experiment.tag_column,
+        token_column=experiment.token_column,
     )
+    source = read_sources(experiment.dataset, roles, reading)
+    corpus = select_types(source, experiment.types, experiment.rename, experiment.questions)
     for doubt in doubts_about(corpus.documents):
         log.warning(doubt)
-    return corpus
+    paths = [data_settings(experiment).get(role) for role in ("dataset", *roles)]
+    where = [*paths, reading.tag_column, reading.token_column]
+    return corpus, data_version(where, list(source.splits.values()), [sorted(experiment.types), experiment.rename])
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class _Described:
 
 
 class _Planner:
-    def __init__(self, experiment: Experiment, recipe: str, corpus: Corpus) -> None:
+    def __init__(self, experiment: Experiment, recipe: str, corpus: Corpus, version: DataVersion) -> None:
         self.experiment, self.recipe, self.corpus = experiment, recipe, corpus
         self.splitter = Splitter(corpus, experiment)
         limits = {name: getattr(experiment, name) for name in ("max_train", "max_validation", "max_test")}
@@ -91,12 +87,7 @@ class _Planner:
             permutations=self.splitter.permutations,
             limits={name: limit for name, limit in limits.items() if limit},
         )
-        self._data_settings = settings = data_settings(experiment)
-        self._data_version = data_version(
-            [settings.get(role) for role in ("dataset", "train", "validation", "test")],
-            [sorted(experiment.types), experiment.rename, experiment.tag_column, experiment.token_column],
-            list(corpus.splits.values()),
-        )
+        self._data_settings, self._data_version = data_settings(experiment), version
         self._described: dict[tuple[int, int | None], _Described] = {}
         self._equal_steps: dict[int, EqualSteps] = {}
         self._steps: dict[tuple[int, int, int], int] = {}

@@ -1,6 +1,7 @@
 """Everything in a results folder, each run with its status."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -70,7 +71,7 @@ def read_contents(root: Path, cache: Cache, verify: bool) -> Contents:
     for other in missing:
         if _is_mended(other, runs):
             other.status = "superseded"
-    _mark_superseded(runs, missing)
+    _mark_superseded(runs, missing, _corrections(root))
     _pass_on_names(runs, missing)
     for run in list(runs) if verify else ():
         if damage := run.damage():
@@ -115,11 +116,17 @@ def _is_mended(failed: MissingRun, runs: Sequence[StoredRun]) -> bool:
     )
 
 
-def _mark_superseded(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -> None:
+def _corrections(root: Path) -> list[Record]:
+    found = []
+    for path in sorted(root.glob("corrections/[!.]*.json")):
+        with suppress(OSError, ValueError):
+            found.append(Record.model_validate_json(path.read_bytes()))
+    return found
+
+
+def _mark_superseded(runs: Sequence[StoredRun], missing: Sequence[MissingRun], corrections: list[Record]) -> None:
     """A run that failed on the corrected data still shows that the data has changed."""
-    entries: list[tuple[StoredRun | MissingRun, Record]] = [
-        (run, run.saved.model_copy(update={"data_version": run.record.data_version})) for run in runs
-    ]
+    entries: list[tuple[StoredRun | MissingRun, Record]] = [(run, run.unrenamed) for run in runs]
     entries += [(run, run.record) for run in missing if run.record]
     texts: dict[str, Collection[str]] = {}
 
@@ -129,27 +136,33 @@ def _mark_superseded(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -
             texts[test_set] = {document.text for run in by_fold.values() for document in run.tested()}
         return texts[test_set]
 
-    for at in find_superseded([record for _, record in entries], test_texts):
-        entries[at][0].status = "superseded"
+    superseded = find_superseded([record for _, record in entries] + corrections, test_texts)
+    for at, (run, _) in enumerate(entries):
+        if at in superseded:
+            run.status = "superseded"
 
 
 def _pass_on_names(runs: Sequence[StoredRun], missing: Sequence[MissingRun]) -> None:
-    """Seeds and folds that were added after a renaming take the new name too, or they would make a second row."""
-    systems = {run.identity.row_key: run.marks.system for run in runs if run.marks.system}
-    corpora = {run.saved.corpus.name: run.marks.corpus for run in runs if run.marks.corpus}
-    if not (systems or corpora):
-        return
-    for run in runs:
-        run.mark(
-            system=run.marks.system or systems.get(run.identity.row_key, ""),
-            corpus=run.marks.corpus or corpora.get(run.saved.corpus.name, ""),
-        )
+    """Runs that were added after a renaming take the new name too, or they would make a second row."""
+    systems = {run.identity.system_key: run.marks.system for run in runs if run.marks.system}
+    corpora = {_source(run.unrenamed): run.marks.corpus for run in runs if run.marks.corpus}
+
+    def names(record: Record) -> tuple[str, str]:
+        corpus = corpora.get(_source(record)) or corpora.get(record.corpus.name, "")
+        return systems.get(record.identity.system_key, ""), corpus
+
+    for run in runs if systems or corpora else ():
+        system, corpus = names(run.unrenamed)
+        run.mark(system=run.marks.system or system, corpus=run.marks.corpus or corpus)
     for other in missing:
-        if record := other.record:
-            other.record = renamed(
-                record, systems.get(record.identity.row_key, ""), corpora.get(record.corpus.name, "")
-            )
+        if other.record:
+            other.record = renamed(other.record, *names(other.record))
             other.system = other.record.identity.system
+
+
+def _source(record: Record) -> str:
+    """Format 1 knows a corpus by its name alone."""
+    return record.data_version.source if record.data_version else record.corpus.name
 
 
 def _date(path: Path) -> str:

@@ -13,11 +13,10 @@ _LEAST_SHARED = 0.1
 
 
 def data_version(
-    sources: Sequence[object], choices: Sequence[object], splits: Sequence[Sequence[Document]]
+    where: Sequence[object], splits: Sequence[Sequence[Document]], choices: Sequence[object] = ()
 ) -> DataVersion:
-    """`choices` are the settings that pick other labels from the same files, such as --types."""
     return DataVersion(
-        source=hash_value(sources)[:16],
+        source=hash_value(where)[:16],
         selection=hash_value(choices)[:16] if any(choices) else "",
         content=hash_value([hash_documents(documents) for documents in splits])[:16],
         read=datetime.now(UTC).isoformat(timespec="microseconds"),
@@ -42,13 +41,25 @@ def find_superseded(records: Sequence[Record], test_texts: Callable[[Record], Co
             current.append(record)
             continue
         superseded.update(group)
-        if _same_limits(record, newer, "max_test") and record.identity.test_set != newer.identity.test_set:
+        same_cut = _same_limits(record, newer, "max_test") and _selection(record) == _selection(newer)
+        if same_cut and record.identity.test_set != newer.identity.test_set:
             corrected[record.identity.test_set] = newer.data_read
     # Whatever else was scored against the old test labels goes too, such as outside predictions.
     for at, record in enumerate(records):
         if record.data_read < corrected.get(record.identity.test_set, ""):
             superseded.add(at)
     return superseded
+
+
+def may_supersede(new: Record, old: Record) -> bool:
+    """A quick test that reads no predictions. `find_superseded` has the last word."""
+    if old.data_version and new.data_version:
+        return old.data_version.source == new.data_version.source and _has_changed(old, new)
+    return old.corpus.name == new.corpus.name and _has_changed(old, new)
+
+
+def _selection(record: Record) -> str:
+    return record.data_version.selection if record.data_version else ""
 
 
 def _data_of(record: Record) -> str:
@@ -78,7 +89,7 @@ def _same_corpus(old: Record, new: Record, test_texts: Callable[[Record], Collec
     if old.is_outside != new.is_outside:
         return False
     if (then := old.data_version) and (now := new.data_version):
-        return (then.source, then.selection) == (now.source, now.selection)
+        return then.source == now.source
     # Format 1 recorded neither the path nor --types.
     if old.corpus.name != new.corpus.name or (old.is_outside and old.identity.options != new.identity.options):
         return False

@@ -11,6 +11,7 @@ from filelock import Timeout
 
 from benchmark.errors import InputError, unknown
 from benchmark.lists import grouped
+from benchmark.store.data_versions import may_supersede
 from benchmark.store.folder import Store
 from benchmark.store.listing import Entry
 from benchmark.store.stored import StoredRun
@@ -25,6 +26,15 @@ def remove(store: Store, entries: Sequence[Entry]) -> None:
                 except Timeout as error:
                     raise InputError(f"run {entry.id} is being done now, so nothing was removed") from error
         held.enter_context(store.locked())
+        runs, folders = store.read().runs, {entry.paths[0] for entry in entries}
+        stale = [run.unrenamed for run in runs if run.status == "superseded" and run.folder not in folders]
+        for run in runs:
+            if (
+                run.folder in folders
+                and run.status == "finished"
+                and any(may_supersede(run.unrenamed, s) for s in stale)
+            ):
+                store.note_correction(run.unrenamed)
         for entry in entries:
             for path in entry.paths + store.traces_of(entry.id):
                 store.discard(path)
@@ -86,8 +96,9 @@ def merge(target: Store, source: Store) -> Merged:
             merged.copied += 1
         by_status = grouped(theirs.missing, lambda run: run.status)
         merged.damaged = len(by_status.get("damaged", ()))
-        # Or a system would be ranked on the seeds that survived.
-        for path in (path for run in by_status.get("failed", ()) for path in run.paths if path.is_file()):
+        # Without these, a system would be ranked on the seeds that survived, or on data since corrected.
+        failures = [path for run in by_status.get("failed", ()) for path in run.paths if path.is_file()]
+        for path in [*failures, *source.root.glob("corrections/*.json")]:
             (folder := target.root / path.parent.name).mkdir(exist_ok=True)
             if not (folder / path.name).exists():
                 shutil.copy2(path, folder)

@@ -130,6 +130,10 @@ class Store:
         write_whole(self._failure_log(record), details)
         return self._failure_log(record)
 
+    def note_correction(self, record: Record) -> None:
+        """Keeps the fact that this run's data is newer, so that losing the run brings no superseded one back."""
+        write_whole(self.root / "corrections" / f"{record.identity.key}.json", record.model_dump_json(indent=1))
+
     def traces_of(self, key: str) -> list[Path]:
         """What attempts at a run have left outside its folder."""
         patterns = [f"unfinished/*-{key}.json", f"failures/*-{key}.log", f"checkpoints/{key}"] if key else []

@@ -38,7 +38,7 @@ def import_predictions(
         other = load_corpus(train, reading=replace(reading, format=None, strict=False))
         training = other.splits.get("train") or other.documents
     size, test_set = Size.of(test), hash_value([hash_documents(test)])
-    version = data_version([source_name(gold)], [reading.strict, reading.tag_column, reading.token_column], [test])
+    version = data_version([source_name(gold), reading.strict, reading.tag_column, reading.token_column], [test])
     paths = list(dict.fromkeys(map(str, predictions)))
     names = [Path(path).name for path in paths]
     results = []

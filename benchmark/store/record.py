@@ -51,6 +51,11 @@ class Identity(_Frozen):
         per_run = {"fold", "budget", "seed", "data", "step_limit", "step_rule"}
         return hash_value(self.model_dump(exclude_defaults=True, exclude=per_run))
 
+    @property
+    def system_key(self) -> str:
+        """What the runs of one system with one set of options share, whatever their data."""
+        return hash_value([self.system, self.variant_of, self.version, self.plugin_hash, self.options, self.grid])
+
 
 class CorpusRecord(_Frozen):
     name: str
@@ -70,9 +75,9 @@ class SubsetRecord(_Frozen):
 class DataVersion(_Frozen):
     """Tells a corrected corpus from another corpus, and from another cut of the same one."""
 
-    source: str  # a hash of where it was read from
-    selection: str  # a hash of the types and columns that were chosen
-    content: str  # a hash of all its documents, before any sampling
+    source: str  # a hash of the paths and columns that it was read from
+    selection: str  # a hash of --types and --rename
+    content: str  # a hash of all its documents, before those flags and any sampling
     read: str  # when
 
 

@@ -42,7 +42,7 @@ class Marks(BaseModel):
 
 
 class StoredRun(FinishedRun):
-    """`saved` is its record as stored, and `record` is that with the marks applied."""
+    """`saved` is its record as stored; `record` has the marks applied. `unrenamed` and `identity` lack new names."""
 
     status: Literal["finished", "superseded"] = "finished"
 
@@ -53,9 +53,10 @@ class StoredRun(FinishedRun):
     def mark(self, **changes: Any) -> None:
         self.marks = marks = self.marks.model_copy(update=changes)
         learnt = marks.model_dump(include={"variant_of", "plugin_hash"}, exclude_none=True)
-        self.identity = self.saved.identity.model_copy(update=learnt)  # before any renaming
+        self.identity = self.saved.identity.model_copy(update=learnt)
         update = {"identity": self.identity, "data_version": marks.data_version or self.saved.data_version}
-        self.record = renamed(self.saved.model_copy(update=update), marks.system, marks.corpus, self.knows_class)
+        self.unrenamed = self.saved.model_copy(update=update)
+        self.record = renamed(self.unrenamed, marks.system, marks.corpus, self.knows_class)
 
     def write_marks(self) -> None:
         write_whole(self.folder / MARKS, self.marks.model_dump_json(indent=1, exclude_defaults=True))

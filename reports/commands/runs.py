@@ -116,8 +116,8 @@ def merge(
 ) -> None:
     """Copy into DIR the runs that it lacks from other folders."""
     for other in others:
-        if not Store(other).holds_runs():
-            raise InputError(f"{other}: holds no finished runs, so nothing was merged")
+        if not list_entries(Store(other)):
+            raise InputError(f"{other}: holds no runs, so nothing was merged")
     with _changing(store := Store(folder)):
         for other in others:
             merged = editing.merge(store, Store(other))

@@ -113,7 +113,7 @@ def name_test_sets(runs: Sequence[FinishedRun], names: FileNames) -> dict[str, s
     for digest, records in grouped(oldest_first, lambda record: record.identity.test_set).items():
         stem, first = slug(_title(records)).lower(), records[0]
         cut = [stem, first.corpus.limits.get("max_test"), first.data_version.selection if first.data_version else ""]
-        wishes[digest] = Wish([digest, hash_value(cut)], [stem, f"{stem}-{digest[:6]}", f"{stem}-{digest[:12]}"])
+        wishes[digest] = Wish((digest, hash_value(cut)), [stem, f"{stem}-{digest[:6]}", f"{stem}-{digest[:12]}"])
     return names.assign("{}-comparison", wishes)
 
 
@@ -127,7 +127,7 @@ def _comparison(stem: str, title: str, rows: list[Row], missing: Sequence[Missin
         name, values = slug(row.system).lower(), {name: facet.value for name, facet in row.facets.items()}
         exact, corpus = hash_value(values), row.record.corpus
         on_any_data = hash_value([values | {"training set": ""}, corpus.name, corpus.limits])
-        wishes[row] = Wish([exact, on_any_data], [name, f"{name}-{comparison.letter(row)}", f"{name}-{exact[:6]}"])
+        wishes[row] = Wish((exact, on_any_data), [name, f"{name}-{comparison.letter(row)}", f"{name}-{exact[:6]}"])
     comparison.file_names.update(names.assign(f"{comparison.stem}-confusion-{{}}", wishes))
     return comparison
 

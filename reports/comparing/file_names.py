@@ -5,19 +5,20 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 T = TypeVar("T")
+Ids = tuple[str, str]  # recognise a holder in the next report: exactly, or else after its data was corrected
 
 
 @dataclass(frozen=True)
 class Wish:
     """What a test set or a row brings to the naming."""
 
-    marks: list[str]  # by which it is recognised in the next report, the most exact first
+    ids: Ids
     names: list[str]  # that it could have, the best first; the last must be its own
 
 
 @dataclass
 class FileNames:
-    given: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # pattern, then name, to its holder's marks
+    given: dict[str, dict[str, Ids]] = field(default_factory=dict)  # pattern, then name, to its holder's ids
     earlier_tables: Collection[str] = ()  # of a report that remembered no names
 
     def assign(self, pattern: str, wishes: Mapping[T, Wish]) -> dict[T, str]:
@@ -31,11 +32,11 @@ class FileNames:
 
         for level in range(2):
             for holder, wish in wishes.items():
-                offer(holder, [name for name, marks in given.items() if marks[level] == wish.marks[level]])
+                offer(holder, [name for name, ids in given.items() if ids[level] == wish.ids[level]])
         for holder, wish in wishes.items():
             earlier = [name for name in wish.names if pattern.replace("{}", name) in self.earlier_tables]
             offer(holder, earlier)
         for holder, wish in wishes.items():
             offer(holder, wish.names)
-        given.update({name: wishes[holder].marks for holder, name in assigned.items()})
+        given.update({name: wishes[holder].ids for holder, name in assigned.items()})
         return assigned

@@ -20,15 +20,16 @@ def in_brief(missing: Sequence[MissingRun]) -> str:
 
 def in_full(missing: Sequence[MissingRun], with_corpus: bool = False) -> list[str]:
     sentences = []
-    for (system, status, corpus), runs in grouped(missing, lambda run: (run.system, run.status, _corpus(run))).items():
+    alike = grouped(missing, lambda run: (run.system, run.status, _corpus(run), run.reason))
+    for (system, status, corpus, reason), runs in alike.items():
         which = f" ({_places(runs)})" if runs[0].record else ""
         where = f" on {corpus}" if with_corpus and corpus else ""
         if status == "unfinished":
             sentences.append(f"{system}{which} has not finished{where}.")
         elif status == "failed":
-            sentences.append(f"{system}{which} failed{where}: {runs[0].reason.rstrip('.')}.")
+            sentences.append(f"{system}{which} failed{where}: {reason.rstrip('.')}.")
         else:
-            sentences += [f"{_title(run)} is left out{where}: {run.reason.rstrip('.')}." for run in runs]
+            sentences.append(f"{_title(runs[0])} is left out{where}: {reason.rstrip('.')}.")
     can_be_mended = any(not run.is_newer_format for run in missing)
     return [*sentences, _REMEDY] if can_be_mended else sentences
 

@@ -120,12 +120,14 @@ def _row_key(record: Record) -> tuple[str, int | None, str]:
 
 
 def _facets(record: Record) -> dict[str, Facet]:
-    identity, scored = record.identity, f"scored {record.finished[:16]},"
+    identity = record.identity
+    code = f"scored {record.finished[:16]}, " if record.is_outside else "code "
+    code += identity.plugin_hash[:6]
     facets = {
         "system": Facet(identity.system, identity.system),
         "variant of": Facet(identity.variant_of, identity.variant_of),
         "version": Facet(str(identity.version), f"version {identity.version}"),
-        "code": Facet(identity.plugin_hash, f"{scored if record.is_outside else 'code'} {identity.plugin_hash[:6]}"),
+        "code": Facet(identity.plugin_hash, code if identity.plugin_hash else ""),
         "questions": Facet(hash_value(identity.questions), f"questions {hash_value(identity.questions)[:6]}"),
         "training set": Facet(identity.training_set, f"training set {identity.training_set[:6]}"),
         "steps": Facet(identity.step_rule, f"steps as {identity.step_rule}" if identity.step_rule else ""),

@@ -1,4 +1,4 @@
-"""The tables that describe the data: thesis tables 4.2 to 4.4."""
+"""The tables that describe the data: tables 4.2 to 4.4 of Zamai (2023)."""
 
 from collections.abc import Mapping, Sequence
 
@@ -31,8 +31,9 @@ def statistics_table(
 
 def corpus_tables(test_set: TestSet) -> list[Table]:
     # One test set may have been met with several training sets.
-    records = sorted((row.record for row in test_set.rows), key=lambda record: (record.is_outside, record.finished))
-    corpora = grouped((record.corpus for record in records), lambda corpus: repr((corpus.name, corpus.splits)))
+    records = sorted((row.record for row in test_set.rows), key=lambda record: record.finished)
+    own = [record for record in records if not record.is_outside] or records
+    corpora = grouped((record.corpus for record in own), lambda corpus: repr((corpus.name, corpus.splits)))
     tables = [
         statistics_table(
             f"{test_set.stem}-corpus" + (f"-{number}" if number > 1 else ""),

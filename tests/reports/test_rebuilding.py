@@ -43,6 +43,8 @@ def test_deleted_files_and_a_damaged_cache_are_made_again(nerbench, toy_corpus):
     nerbench("--systems=hmm", "--dataset=toy")
     whole = report_files("results")
     shutil.rmtree("results/figures")
+    Path("results/.report-names").write_text("[]")
+    Path("results/.report-files").write_bytes(b"\xff")
     for path in Path("results/.cache").iterdir():
         path.write_text(path.read_text()[:-1])
     nerbench("report")

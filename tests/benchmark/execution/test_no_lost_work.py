@@ -122,8 +122,9 @@ def test_training_goes_on_when_the_disk_has_no_room_for_checkpoints(nerbench, to
         path.write_bytes(b"part")
         raise OSError(28, "No space left on device")
 
+    grid = tiny_grid(toy_corpus, tiny_model, "roberta")
     monkeypatch.setattr(safetensors.torch, "save_file", full)
-    assert "No space left" in nerbench(*tiny_grid(toy_corpus, tiny_model, "roberta"), "--checkpoint-every=0").err
+    assert "No space left" in nerbench(*grid, "--checkpoint-every=0").err
     assert len(stored_predictions("results")) == 1
 
 

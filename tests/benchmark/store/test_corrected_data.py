@@ -99,3 +99,33 @@ def test_fixed_test_labels_supersede_runs_from_every_training_set(nerbench, toy_
     edit(toy_corpus / "test.jsonl", '"PER"', '"LOC"')
     nerbench("--systems=hmm", "--train=toy/train.jsonl", "--test=toy/test.jsonl")
     assert sorted(listed("status")) == ["finished", "superseded", "superseded"]
+
+
+def test_a_correction_reaches_runs_on_some_of_the_types(nerbench, toy_corpus, listed):
+    nerbench("--systems=gazetteer", "--dataset=toy", "--types=PER")
+    edit(toy_corpus / "train.jsonl", '"PER"', '"LOC"')
+    nerbench("--systems=hmm", "--dataset=toy")
+    assert listed("status") == ["superseded", "finished"]
+
+
+def test_losing_the_corrected_run_brings_no_superseded_one_back(nerbench, toy_corpus, listed):
+    nerbench("--systems=gazetteer", "--dataset=toy")
+    edit(toy_corpus / "train.jsonl", '"PER"', '"LOC"')
+    nerbench("--systems=hmm", "--dataset=toy")
+    next(Path("results").glob("runs/toy/hmm/*/run.json")).write_text("{")
+    assert listed("status") == ["superseded", "damaged"]
+    nerbench("runs", "remove", "results", "hmm", "--yes")
+    assert listed("status") == ["superseded"] and "superseded" in verdict() and not tables()
+
+
+def test_new_names_outlast_a_correction_and_reach_no_other_corpus(nerbench, toy_corpus, listed):
+    nerbench("--systems=gazetteer", "--dataset=toy")
+    for old, new in (("gazetteer", "Dict"), ("toy", "English")):
+        nerbench("runs", "rename", "results", old, new)
+    before = tables()
+    edit(toy_corpus / "train.jsonl", '"PER"', '"LOC"')
+    nerbench("--systems=gazetteer", "--dataset=toy")
+    assert tables() == before and "On English, Dict has" in verdict()
+    write_jsonl(Path(shutil.copytree(toy_corpus, "other/toy"), "test.jsonl"), toy_documents(9, seed=8))
+    nerbench("--systems=hmm", "--dataset=other/toy")
+    assert listed("system", "dataset") == [("Dict", "English"), ("Dict", "English"), ("hmm", "toy")]

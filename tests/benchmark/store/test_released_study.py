@@ -40,6 +40,14 @@ def study(tmp_path):
     shutil.copytree(STUDY, tmp_path, dirs_exist_ok=True)
 
 
+@pytest.fixture
+def few_runs(study, tmp_path):
+    """For a quick report."""
+    for folder in tmp_path.glob("results/runs/toy/*/*"):
+        if folder.parent.name not in ("mine", "caseless", "hmm", "svm") or "-full-" not in folder.name:
+            shutil.rmtree(folder)
+
+
 def stored_files():
     return {path: path.read_bytes() for path in Path("results/runs").glob("*/*/*/*") if path.name != "marks.json"}
 
@@ -78,7 +86,7 @@ def test_a_new_option_names_a_run_only_away_from_its_neutral_value(nerbench, mon
     assert "0 runs already stored" in nerbench(*command, "--set=least=2").out
 
 
-def test_a_released_variant_is_kept_until_it_is_pointed_at_another_class(nerbench):
+def test_a_released_variant_is_kept_until_it_is_pointed_at_another_class(nerbench, few_runs):
     first = nerbench("--config=variants.toml", "--seeds=1,2")
     assert "2 runs already stored, 2 to do" in first.err and "taken to be by" in first.err
     assert {row["label"] for row in read_scores("results", system="mine")} == {"mine"}
@@ -94,7 +102,7 @@ def test_released_runs_are_superseded_once_their_corpus_is_corrected(nerbench):
     assert [run["system"] for run in json.loads(nerbench("runs", "--json", "--status=finished").out)] == ["crf"]
 
 
-def test_a_released_failure_is_named_until_its_run_is_done(nerbench):
+def test_a_released_failure_is_named_until_its_run_is_done(nerbench, few_runs):
     [folder] = Path("results").glob("runs/toy/hmm/*-full-*")
     shutil.rmtree(folder)
     Path("results/failures").mkdir()

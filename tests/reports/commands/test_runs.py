@@ -81,7 +81,7 @@ def test_merging_copies_what_is_missing_and_leaves_the_source(nerbench, listed):
     assert "seeds 1, 2, 3" in Path("results/report.md").read_text()
     assert "copied 0 runs to results; 4 already there" in nerbench("runs", "merge", "results", "other").err
     assert "0 to do" in nerbench(*GRID, "--seeds=1,2,3", "--set=smoothing=0.5").err
-    assert "nothing was merged" in nerbench("runs", "merge", "new", "results", "gone", status=2).err
+    assert "gone: no such folder" in nerbench("runs", "merge", "new", "results", "gone", status=2).err
 
 
 def test_merging_keeps_the_targets_run_where_the_two_differ(nerbench, plugin):
@@ -93,3 +93,15 @@ def test_merging_keeps_the_targets_run_where_the_two_differ(nerbench, plugin):
     ours = stored_predictions("results")
     assert "1 run in both folders predicted differently" in nerbench("runs", "merge", "results", "other").err
     assert stored_predictions("results") == ours
+
+
+def test_merging_brings_a_failed_seed_along(nerbench, plugin):
+    flaky = [
+        "--systems",
+        plugin("Flaky", f"def fit(self, task):\n    assert task.seed == 1\n{SILENT}"),
+        "--dataset=toy",
+    ]
+    nerbench(*flaky)
+    nerbench(*flaky, "--seeds=2", "--out=other", status=1)
+    nerbench("runs", "merge", "results", "other")
+    assert "Flaky (fold 1, seed 2) failed" in verdict()
