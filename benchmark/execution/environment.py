@@ -1,5 +1,6 @@
 """The process in which a run is done: its device, seeds, threads, memory and libraries."""
 
+import gc
 import importlib
 import platform
 import random
@@ -63,6 +64,7 @@ class Environment:
         return _TaskWithLateDevice(**settings)
 
     def release_memory(self) -> None:
+        gc.collect()
         if self._device:
             self._backend.release_memory()
 

@@ -1,4 +1,4 @@
-"""Reading a `run.json` of format 1. This is the one place where the harness names options of the built-in systems."""
+"""Reading a `run.json` of format 1, which did not say what kind of option each was."""
 
 from typing import Any
 

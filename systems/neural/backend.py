@@ -1,6 +1,5 @@
 """torch, as the harness sees it."""
 
-import gc
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +67,6 @@ class TorchBackend(Backend):
     def release_memory(self) -> None:
         import torch
 
-        gc.collect()
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 
