@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -138,7 +138,8 @@ class _Worker:
         self.modules, self.owner = modules, os.getpid()
         self._inbox = Inbox()
         command = [sys.executable, "-P", "-c", _START, *_search_path()]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with _holding_ctrl_c():
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._listen, daemon=True).start()
 
     @property
@@ -172,6 +173,19 @@ class _Worker:
                 if message := pickle.load(messages):
                     self._inbox.put((self, message))
         self._inbox.put((self, ("died", self._process.wait())))
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """A process started inside it is safe from Ctrl-C even before its first line has run."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _search_path() -> list[str]:

@@ -5,12 +5,14 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
 import pytest
 
 from benchmark import Document, Span
+from benchmark.protocols import budgets
 from benchmark.store.folder import Store
 from tests.helpers import ROOT, SILENT, read_scores, verdict, wait_until, write_jsonl
 
@@ -160,20 +162,18 @@ def test_ctrl_c_ends_a_run_inside_crfsuite(start, tmp_path, listed):
     assert command.returncode == 130 and listed("status") == ["unfinished"]
 
 
-def test_ctrl_c_ends_the_budget_solver(start, tmp_path):
-    shuffler, types = random.Random(0), [f"T{number}" for number in range(66)]
-    weights = [1 / rank for rank in range(1, 67)]
-    kinds = [shuffler.choices(types, weights, k=shuffler.randint(1, 5)) for _ in range(13_000)]
-    documents = [
-        Document(str(n), f"a b c d e {n}", [Span(2 * at, 2 * at + 1, k) for at, k in enumerate(of)])
-        for n, of in enumerate(kinds)
-    ]
-    write_jsonl(tmp_path / "many.jsonl", documents)
-    command = start("--systems=gazetteer", "--dataset=many.jsonl", "--budgets=100")
-    process = psutil.Process(command.pid)
-    wait_until(lambda: any("highs" in part.path for part in process.memory_maps()))
-    began = process.cpu_times().user
-    wait_until(lambda: process.cpu_times().user > began + 2)
-    os.killpg(command.pid, signal.SIGINT)
-    assert "Traceback" not in command.communicate(timeout=30)[1]  # solving would take minutes
-    assert command.returncode == 130
+def test_ctrl_c_ends_the_budget_solver(monkeypatch):
+    """Without its limit on nodes, the solver would need hours to show that no exact subset exists here."""
+    shuffler, types = random.Random(0), list("ABCDEF")
+    kinds = [[name for name in types for _ in range(shuffler.randrange(100))] for _ in range(50)]
+    documents = [Document("", "x" * 600, [Span(at, at + 1, name) for at, name in enumerate(of)]) for of in kinds]
+    monkeypatch.setattr(budgets, "_MOST_NODES", 10**9)
+    budgets.choose_subset(documents[:2], types, 1, seed=1)  # so that the solver is already imported
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()
+            budgets.choose_subset(documents, types, 1237, seed=1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert budgets.choose_subset(documents[:2], types, 1, seed=1).documents  # it waits until that solve has stopped
