@@ -23,7 +23,7 @@ from benchmark.planning.estimate import DryRun, Forecast, dry_run
 from benchmark.registry import describe_systems
 from benchmark.store.imported import score_files
 from benchmark.store.models import Mention, Model, load_model
-from benchmark.system import Monitor, Nesting, System, Task, Workload, option
+from benchmark.system import Monitor, Nesting, Range, System, Task, Workload, option
 from benchmark.tags import all_tags, parse_tag, spans_to_tags, tags_to_spans
 
 __all__ = [
@@ -44,6 +44,7 @@ __all__ = [
     "Nesting",
     "Outcome",
     "Progress",
+    "Range",
     "Reading",
     "Score",
     "Scores",

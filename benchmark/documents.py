@@ -72,7 +72,8 @@ class Words(Sequence[tuple[int, int]]):
 class Document:
     """A text with its mentions. Without `words`, it is cut at spaces and punctuation.
 
-    Words never depend on the spans, so a test document gives nothing away.
+    Words never depend on the spans, so a test document gives nothing away. Documents with one `group`, such as the
+    sentences of an article, stay in one fold and are resampled together.
     """
 
     id: str
@@ -80,7 +81,9 @@ class Document:
     spans: tuple[Span, ...]
     words: Words = field(repr=False)
     origin: str = field(compare=False, repr=False)  # file and line, for messages
+    group: str = field(compare=False, repr=False)  # empty if the file does not say
     irregular_tags: int = field(compare=False, repr=False)  # internal: mentions whose tags broke the scheme
+    is_sentence: bool = field(compare=False, repr=False)  # internal: it was read as one sentence of tokens
 
     def __init__(
         self,
@@ -90,7 +93,9 @@ class Document:
         words: Iterable[tuple[int, int]] | None = None,
         origin: str = "",
         *,
+        group: str = "",
         irregular_tags: int = 0,
+        is_sentence: bool = False,
     ) -> None:
         if len(text) > LONGEST_TEXT:
             raise InputError(
@@ -104,7 +109,8 @@ class Document:
                 )
         if not isinstance(words, Words):
             words = Words((match.span() for match in WORD.finditer(text)) if words is None else words)
-        vars(self).update(id=id, text=text, spans=ordered, words=words, origin=origin, irregular_tags=irregular_tags)
+        vars(self).update(id=id, text=text, spans=ordered, words=words, origin=origin)
+        vars(self).update(group=group, irregular_tags=irregular_tags, is_sentence=is_sentence)
 
     @classmethod
     def from_sentences(
@@ -113,6 +119,8 @@ class Document:
         sentences: Sequence[Sequence[str]],
         mentions: Iterable[tuple[int, int, str]] = (),
         origin: str = "",
+        *,
+        group: str = "",
     ) -> Document:
         """Joins tokens with spaces and sentences with line ends. Mentions count tokens, end exclusive."""
         text = "\n".join(" ".join(sentence) for sentence in sentences if sentence)
@@ -120,7 +128,7 @@ class Document:
         starts = accumulate((length + 1 for length in lengths), initial=0)
         words = Words((start, start + length) for start, length in zip(starts, lengths, strict=False))
         spans = (Span(words.starts[first], words.ends[stop - 1], kind) for first, stop, kind in mentions)
-        return cls(id, text, trimmed(spans, text), words, origin)
+        return cls(id, text, trimmed(spans, text), words, origin, group=group, is_sentence=len(sentences) == 1)
 
     @property
     def tokens(self) -> list[str]:

@@ -39,7 +39,7 @@ def _lowered(value: object) -> object:
 
 
 def _full_as_none(value: object) -> object:
-    return None if _lowered(value) == "full" else value
+    return None if _lowered(value) in ("full", "all") else value
 
 
 _List = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(lambda v: tuple(dict.fromkeys(v)))]
@@ -56,6 +56,7 @@ class Experiment(BaseModel):
     set: dict[str, dict[str, Any]] = {}  # system, or "*" for all, to {option: value}
     recipe: Annotated[Literal["paper", "quick"] | None, BeforeValidator(_lowered)] = None
     tune: dict[str, Annotated[_List[Any], Field(min_length=1)]] = {}
+    trials: Annotated[int, Field(gt=0, le=1000)] | None = None
 
     dataset: _Source | None = None
     train: _Source | None = None
@@ -70,12 +71,16 @@ class Experiment(BaseModel):
     offsets: str | None = None
     tag_column: PositiveInt | None = None
     token_column: PositiveInt | None = None
+    group: str | None = None
     max_train: PositiveInt | None = None
     max_validation: PositiveInt | None = None
     max_test: PositiveInt | None = None
 
     folds: Annotated[_List[PositiveInt], Field(min_length=1)] | None = (1,)  # None, or "all", for every one
     budgets: _List[Annotated[NonNegativeInt | None, BeforeValidator(_full_as_none)]] = Field((None,), min_length=1)
+    subsets: Annotated[Literal["fewest", "random"], BeforeValidator(_lowered)] = "fewest"
+    steps: Annotated[Literal["equal", "own"], BeforeValidator(_lowered)] = "equal"
+    sizes: _List[Annotated[PositiveInt | None, BeforeValidator(_full_as_none)]] = ()
     seeds: _List[Annotated[int, Field(ge=0, lt=2**32)]] = Field((1,), min_length=1)
 
     forgetting: bool = False

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -22,6 +22,17 @@ def option_defaults(system: type[System], recipe: str, budget: int | None) -> di
         for name, field in option_fields(system).items()
     }
     return plain | system.defaults(recipe, budget)
+
+
+def neutral_values(system: type[System], names: Iterable[str]) -> dict[str, Any]:
+    fields = option_fields(system)
+    return {name: fields[name].metadata["neutral"] for name in names}
+
+
+def options_giving_way(system: type[System], given: Collection[str]) -> list[str]:
+    """Those declared with `unless`, where the user has set one of the options that it names."""
+    fields = option_fields(system).items()
+    return [name for name, field in fields if any(other in given for other in field.metadata.get("unless", ()))]
 
 
 def resolve_options(system: type[System], name: str, values: Mapping[str, Any]) -> Any:

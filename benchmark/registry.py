@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from typing import Any
 from benchmark.backend import Backend
 from benchmark.errors import InputError, first_line, unknown
 from benchmark.hashing import hash_file, hash_value
-from benchmark.options import option_defaults, option_fields, resolve_options
-from benchmark.system import System
+from benchmark.options import neutral_values, option_defaults, option_fields, options_giving_way, resolve_options
+from benchmark.system import Range, System
 
 BUILT_IN = {
     "tagger": "systems.taggers.tagger:Tagger",
@@ -68,7 +68,10 @@ class Plugin:
 
     def create(self, values: Mapping[str, Any], recipe: str = "paper", budget: int | None = None) -> System:
         """A new, unfitted system with `values` laid over the recipe's."""
-        options = resolve_options(self.system, self.label, {**self.system.defaults(recipe, budget), **values})
+        turned_off = neutral_values(self.system, options_giving_way(self.system, values))
+        options = resolve_options(
+            self.system, self.label, {**self.system.defaults(recipe, budget), **turned_off, **values}
+        )
         # A plugin without options may define an __init__ that takes none.
         system = self.system(options) if option_fields(self.system) else self.system()
         system.options = options
@@ -227,6 +230,7 @@ def describe_system(name: str) -> dict[str, Any]:
         "paradigm": system.paradigm,
         "source": system.source,
         "summary": (system.__doc__ or "").strip().partition("\n")[0],
+        "search_space": {key: asdict(v) if isinstance(v, Range) else list(v) for key, v in system.search_space.items()},
         "options": [
             {"name": key, "help": field.metadata.get("description", "")}
             | {recipe: values[key] for recipe, values in recipes.items()}

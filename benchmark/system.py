@@ -23,16 +23,37 @@ NO_NEUTRAL: Any = object()
 
 
 def option(
-    default: T, help: str, *, neutral: Any = NO_NEUTRAL, runtime: bool = False, training: bool = False, **bounds: float
+    default: T,
+    help: str,
+    *,
+    neutral: Any = NO_NEUTRAL,
+    unless: Sequence[str] = (),
+    runtime: bool = False,
+    training: bool = False,
+    **bounds: float,
 ) -> T:
     """A documented field of an `Options` class. Bounds are `gt`, `ge`, `lt` and `le`.
 
     `neutral` is for an option added later: the value at which the system does what it did before. Runs with that
-    value keep their keys, and so are not done again. A `runtime` option says how a run is executed, and its value
-    never changes a key. A `training` option has no effect at a budget of 0, so learning curves start from any value.
+    value keep their keys, and so are not done again. It also takes that value if the user sets one of the options in
+    `unless`, and not this one. A `runtime` option says how a run is executed, and its value never changes a key.
+    A `training` option has no effect at a budget of 0, so learning curves start from any value.
     """
-    kinds = {"neutral": neutral, "runtime": runtime, "training": training}
+    kinds = {"neutral": neutral, "unless": unless, "runtime": runtime, "training": training}
     return field(default=default, metadata={"description": help, **kinds, **bounds})
+
+
+@dataclass(frozen=True)
+class Range:
+    """The numbers that --trials may give an option. If both ends are integers, so are they."""
+
+    low: float
+    high: float
+    log: bool = False  # spread them evenly over orders of magnitude
+
+    def __post_init__(self) -> None:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("a Range needs low < high, and with log=True also low > 0")
 
 
 class Monitor:
@@ -45,7 +66,7 @@ class Monitor:
         """Adds to the run's history. Reports read the names that end in `loss` or `epoch_seconds`."""
 
     def count(self, name: str, amount: float = 1) -> None:
-        """Adds to a counter. Reports read `steps`, `tokens`, `answers` and `hallucinations`."""
+        """Adds to a counter. Reports read `steps`, `tokens`, `settings`, `answers` and `hallucinations`."""
 
     def note(self, text: str) -> None:
         """A remark on how the run was made, printed under its tables."""
@@ -94,6 +115,8 @@ class System(ABC):
 
     Options: ClassVar[type[Any]] = _NoOptions
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # recipe name to option values
+    # What --trials may vary, the most important option first: a `Range`, or a list of choices.
+    search_space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}
 
     version: ClassVar[int] = 1  # raise it when behaviour changes, so that stored runs are redone
     paradigm: ClassVar[str] = ""
@@ -103,6 +126,7 @@ class System(ABC):
     zero_shot: ClassVar[bool] = False  # it trains, yet also works with no training documents
     gradient_trained: ClassVar[bool] = False  # it obeys `Task.step_limit`
     length_options: ClassVar[tuple[str, ...]] = ()  # the options that a step limit overrides
+    deterministic: ClassVar[bool] = False  # the seed changes nothing, so it runs once; subclasses must say so again
     reads_questions: ClassVar[bool] = True
     reads_unlabelled: ClassVar[bool] = False  # it learns from `Task.unlabelled`, and so gets --unlabelled too
 
@@ -118,6 +142,7 @@ class System(ABC):
     device = "cpu"  # where to put the model in `load`
 
     def __init_subclass__(cls) -> None:
+        cls.deterministic = vars(cls).get("deterministic", False)
         if "Options" in vars(cls) and "__dataclass_fields__" not in vars(cls.Options):
             frozen = not dataclasses.is_dataclass(cls.Options) or cls.Options.__dataclass_params__.frozen  # type: ignore[attr-defined]
             cls.Options = dataclass(frozen=frozen)(cls.Options)
@@ -185,6 +210,14 @@ class SetsBudgetSteps(PlansWork, Protocol):
 
     def describe_steps(self) -> str:
         """Its settings that decide the steps, in words that follow "as many as"."""
+
+
+@runtime_checkable
+class HasIdleOptions(Protocol):
+    """An `Options` class with options that act only on little data."""
+
+    def idle_options(self, documents: int) -> Sequence[str]:
+        """Those that surely do nothing if this many training documents hold mentions. They need neutral values."""
 
 
 @runtime_checkable

@@ -13,7 +13,7 @@ from benchmark.store.predictions import FinishedRun
 from benchmark.store.stored import StoredRun
 from reports import escaping, sections
 from reports.comparing.comparisons import Comparison, TestSet
-from reports.comparing.verdict import verdict
+from reports.comparing.described import describe_comparison
 from reports.figures.picture import Picture
 from reports.html.page import table_html
 from reports.tables.scores import comparison_table
@@ -52,8 +52,11 @@ class PartMaker:
         self._hashes: dict[Comparison, str] = {}
         self.used: set[str] = set()  # the owners of cache entries
 
+    def described(self, comparison: Comparison) -> dict[str, Any]:
+        return self._cached([comparison], "described", lambda: describe_comparison(comparison))
+
     def verdict(self, comparison: Comparison) -> str:
-        return self._cached([comparison], "verdict", lambda: verdict(comparison))
+        return self.described(comparison)["verdict"]
 
     def plain_table(self, comparison: Comparison) -> str:
         return self._cached([comparison], "plain", lambda: comparison_table(comparison).plain())

@@ -18,8 +18,10 @@ def across_corpora(comparisons: Sequence[Comparison]) -> Items:
 def across_budgets(test_set: TestSet) -> Items:
     from reports.figures import charts  # late, so that a report with nothing to draw does not wait for matplotlib
 
-    curves = learning_curves(test_set)
-    return [protocols.budget_table(test_set, curves), charts.learning_curve_chart(test_set, curves)] if curves else []
+    items: list[Table | Picture] = []
+    for series in learning_curves(test_set):
+        items += [protocols.budget_table(test_set, series), charts.learning_curve_chart(test_set, series)]
+    return items
 
 
 def of_comparison(comparison: Comparison) -> Items:
@@ -40,6 +42,7 @@ def of_comparison(comparison: Comparison) -> Items:
         errors.recall_table(comparison),
         pipeline.detection_table(comparison),
         pipeline.typing_table(comparison),
+        costs.effort_table(comparison),
         costs.time_table(comparison),
         costs.cost_table(comparison),
     ]

@@ -1,8 +1,9 @@
 """Assembling a report from a results folder."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from benchmark.errors import InputError, unknown
@@ -25,6 +26,8 @@ from reports.tables.scores_csv import scores_csv
 class Report:
     path: Path  # of report.md; report.html lies beside it
     summary: str  # the comparison tables and verdicts, as plain text
+    comparisons: list[dict[str, Any]] = field(default_factory=list, compare=False)  # as in `report --json`
+    notices: list[str] = field(default_factory=list, compare=False)  # on runs that are in no comparison
 
 
 def write_report(
@@ -76,7 +79,8 @@ def _write(
     maker = PartMaker(cache)
     notices = _notices(contents, missing, comparisons)
     credits = dict.fromkeys(test_set.corpus.note for test_set in test_sets if test_set.corpus.note)
-    opening = [*map(maker.verdict, comparisons), *notices, *credits]
+    described = list(map(maker.described, comparisons))
+    opening = [*(comparison["verdict"] for comparison in described), *notices, *credits]
     sections = maker.make_sections(test_sets)
 
     files = {
@@ -93,7 +97,8 @@ def _write(
     shown = (c for c in comparisons if any(wanted.intersection(row.runs) for row in c.rows))
     summary = [f"{maker.plain_table(comparison)}\n{maker.verdict(comparison)}\n" for comparison in shown]
     cache.keep_only(cached | maker.used)
-    return Report(target / "report.md", "\n".join([*summary, *(f"{notice}\n" for notice in notices)]))
+    text = "\n".join([*summary, *(f"{notice}\n" for notice in notices)])
+    return Report(target / "report.md", text, described, notices)
 
 
 def _notices(contents: Contents, missing: Sequence[MissingRun], comparisons: Sequence[Comparison]) -> list[str]:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from benchmark.registry import find_system
 from reports.figures import drawing
 from tests.helpers import ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
 
@@ -73,6 +74,13 @@ def nerbench(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def every_seed(monkeypatch):
+    """The quickest systems are deterministic, and would run only once."""
+    for name in ("gazetteer", "hmm"):
+        monkeypatch.setattr(find_system(name).system, "deterministic", False)
 
 
 @pytest.fixture

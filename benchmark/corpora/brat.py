@@ -4,6 +4,7 @@ import logging
 import re
 from pathlib import Path
 
+from benchmark.corpora.groups import as_whole_documents
 from benchmark.corpora.offsets import Claim, place_claims
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document, Span
@@ -32,7 +33,7 @@ def read_brat(path: Path, reading: Reading) -> list[Document]:
                 raise InputError(
                     f"{annotations}:{number}: expected a line like 'T1<tab>LOC 0 4<tab>Oslo': {line[:60]!r}"
                 )
-    return [place_claims(document, claims, reading.offsets)]
+    return as_whole_documents([place_claims(document, claims, reading.offsets)], path.parent, reading)
 
 
 def _claim(match: re.Match[str], origin: str) -> Claim:

@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 
 from benchmark.corpora.column_layout import Layout, declared_layout, find_layout, split_line
+from benchmark.corpora.groups import as_whole_documents, group_of, in_group
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document
 from benchmark.errors import InputError
@@ -26,6 +27,7 @@ _METADATA = re.compile(r"#\s+[\w.:-]+( \w+)?\s*=")
 class _Sentence:
     line: int
     document: int  # how many document markers came before it
+    group: str
     tokens: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
 
@@ -43,15 +45,16 @@ def read_columns(path: Path, reading: Reading) -> list[Document]:
     scheme = StrictScheme.of(layout.tags_seen)
     documents: list[Document] = []
     with open_text(path, reading.encoding) as file:
-        for _, group in groupby(_sentences(file, layout, path), lambda s: s.document if marked else s.line):
+        for _, group in groupby(_sentences(file, layout, path, reading), lambda s: s.document if marked else s.line):
             sentences = list(group)
             id, origin = f"{path.stem}-{len(documents) + 1}", f"{path}:{sentences[0].line}"
-            documents.append(read_tags(id, [(s.tokens, s.tags) for s in sentences], scheme, reading.strict, origin))
-    return documents
+            document = read_tags(id, [(s.tokens, s.tags) for s in sentences], scheme, reading.strict, origin)
+            documents.append(in_group(document, sentences[0].group))
+    return as_whole_documents(documents, path, reading)
 
 
-def _sentences(lines: Iterable[str], layout: Layout, path: Path) -> Iterator[_Sentence]:
-    sentence = None
+def _sentences(lines: Iterable[str], layout: Layout, path: Path, reading: Reading) -> Iterator[_Sentence]:
+    sentence, group = None, ""
     markers = rows = longest = headings = 0
     continues_mention = False
     for number, line in enumerate(lines, 1):
@@ -63,17 +66,20 @@ def _sentences(lines: Iterable[str], layout: Layout, path: Path) -> Iterator[_Se
         is_marker = _DOCUMENT_MARKER.match(line)
         fields = split_line(line, layout.separator) if line and not is_marker else []
         if not fields:
-            markers += bool(is_marker)
+            if is_marker:
+                markers, group = markers + 1, ""
             if sentence:
                 yield sentence
             sentence = None
             continue
         if line[0] == "#" and "\t" not in line and _METADATA.match(line):
+            name, _, value = line[1:].partition("=")
+            group = group_of({name.strip(): value}, reading) or group  # it holds until the next one
             continue
         if layout.has_word_ids and re.fullmatch(r"\d+[-.]\d+", fields[0]):  # CoNLL-U's multiword tokens and empty nodes
             continue
         if row := layout.token_and_tag(fields):
-            sentence = sentence or _Sentence(number, markers)
+            sentence = sentence or _Sentence(number, markers, group)
             sentence.tokens.append(row[0])
             sentence.tags.append(row[1])
             rows += 1

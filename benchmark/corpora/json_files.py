@@ -1,20 +1,18 @@
 """JSON Lines, and JSON arrays such as Label Studio's exports."""
 
 import json
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmark.corpora.label_studio import is_label_studio, read_tasks
+from benchmark.corpora.omissions import note_omission
 from benchmark.corpora.records import TAG_FIELDS, record_to_document, with_predictions
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document
 from benchmark.errors import InputError
 from benchmark.files import open_text
 from benchmark.tags import StrictScheme
-
-log = logging.getLogger("nerbench")
 
 Located = tuple[str, dict[str, Any]]  # a record and its place
 
@@ -78,5 +76,5 @@ def _documents(records: Iterable[Located], path: Path, reading: Reading, texts: 
             record["text"] = texts[str(record["id"])]
         documents.append(record_to_document(record, f"{path.stem}-{number}", origin, reading, scheme=scheme))
     if refused:
-        log.warning(f"{path}: left out {refused} texts that were rejected or ignored in Prodigy")
+        note_omission(path, f"left out {refused} texts that were rejected or ignored in Prodigy")
     return documents

@@ -1,19 +1,18 @@
 """Label Studio's JSON exports, full and minimal."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
+from benchmark.corpora.groups import group_of, in_group
 from benchmark.corpora.offsets import Claim, place_claims
+from benchmark.corpora.omissions import note_omission
 from benchmark.corpora.records import Name, Text
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document, Span
 from benchmark.errors import InputError, first_line
-
-log = logging.getLogger("nerbench")
 
 _TEXT = TypeAdapter(Text)
 
@@ -63,13 +62,13 @@ def read_tasks(items: Sequence[tuple[str, dict[str, Any]]], path: Path, reading:
                 continue
             surplus += len(done) - 1 + (id in documents)
             chosen = next((annotation for annotation in done if annotation.ground_truth), done[-1])
-            documents[id] = _document(id, task.data, chosen, origin, reading)
+            documents[id] = in_group(_document(id, task.data, chosen, origin, reading), group_of(item, reading))
         except ValidationError as error:
             raise InputError(f"{origin}: not a Label Studio text task: {first_line(error)}") from error
     if unannotated:
-        log.warning(f"{path}: left out {unannotated} tasks that have no annotation")
+        note_omission(path, f"left out {unannotated} tasks that have no annotation")
     if surplus:
-        log.warning(f"{path}: left out {surplus} further annotations; a task's ground truth or last one is used")
+        note_omission(path, f"left out {surplus} further annotations; a task's ground truth or last one is used")
     return list(documents.values())
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmark.corpora.entity_types import default_question, read_questions, retyped, type_mapping
+from benchmark.corpora.groups import check_groups
 from benchmark.corpora.limits import require_within_limits
 from benchmark.corpora.named import NAMED
+from benchmark.corpora.omissions import collecting_omissions
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_source
 from benchmark.documents import Corpus, Document, EntityType
@@ -25,6 +27,7 @@ class Source:
     splits: dict[str, list[Document]]
     note: str = ""
     question_files: list[Path] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)  # the files and texts that were left out
 
 
 def load_corpus(
@@ -48,12 +51,14 @@ def load_corpus(
 
 def read_sources(dataset: str | Path | None, roles: Mapping[str, str | Path | None], reading: Reading) -> Source:
     """The documents as the files have them."""
-    source = _combined(dataset, {role: str(name) for role, name in roles.items() if name}, reading)
+    with collecting_omissions() as omissions:
+        source = _combined(dataset, {role: str(name) for role, name in roles.items() if name}, reading)
     for split, documents in source.splits.items():
         if not documents:
             what = "it holds no documents" if split == "all" else f"the {split} split is empty"
             raise InputError(f"{roles.get(split) or dataset or source.name}: {what}")
-    return source
+    check_groups(source.splits.values(), reading)
+    return replace(source, omissions=list(dict.fromkeys(omissions)))
 
 
 def select_types(
@@ -124,7 +129,7 @@ def _read(name: str, reading: Reading) -> Source:
         source = named.locate()
         if Path(name).exists() and Path(name).resolve() != Path(source).resolve():
             log.warning(f"reading the corpus named {named.name}; for your own {name} here, write ./{name}")
-        splits = read_source(source, Reading(strict=reading.strict), named.tag_names)
+        splits = read_source(source, Reading(strict=reading.strict, group=reading.group), named.tag_names)
         return Source(named.name, splits, named.note, [named.questions_file])
     if name.startswith("hf:"):
         return Source(name, read_source(name, reading))

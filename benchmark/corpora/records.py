@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from benchmark.corpora.groups import group_of, in_group
 from benchmark.corpora.offsets import Claim, place_claims
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document, Span
@@ -66,6 +67,7 @@ def record_to_document(
     record = {key.lower(): value for key, value in record.items()}
     id = str(next((record[key] for key in ("id", "document_id") if record.get(key) is not None), default_id))
     id = id.encode(errors="replace").decode()
+    group = group_of(record, reading)
     if reading.predictions:
         record = with_predictions(record)
     if any(record.get(name) for name in SPAN_FIELDS):  # an empty field must not hide a filled one
@@ -78,11 +80,12 @@ def record_to_document(
     is_labelled = record.keys() & {*SPAN_FIELDS, "answer"} or not needs_labels
     try:
         if has_plain_tokens and "spans" not in record and (record.keys() & set(TAG_FIELDS) or "text" not in record):
-            return _from_tags(_TokenRecord.model_validate(record), id, origin, reading, tag_names, needs_labels, scheme)
+            tagged = _TokenRecord.model_validate(record)
+            return in_group(_from_tags(tagged, id, origin, reading, tag_names, needs_labels, scheme), group)
         if has_plain_tokens and record.get("entities") and "spans" not in record:
             raise ValueError("'entities' beside 'tokens' may count tokens or characters; give characters in 'spans'")
         if is_labelled:
-            return _from_spans(_TextRecord.model_validate(record), id, origin, reading)
+            return in_group(_from_spans(_TextRecord.model_validate(record), id, origin, reading), group)
     except ValueError as error:
         raise InputError(f"{origin}: {first_line(error)}") from error
     found = ", ".join(map(ascii, record))

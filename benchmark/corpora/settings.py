@@ -30,6 +30,7 @@ class Reading:
     tag_column: int | None = None
     token_column: int | None = None
     prediction_column: int | None = None
+    group: str | None = None  # the field, column or comment that names each document's group
     strict: bool = False  # drop mentions whose tags break the scheme, where conlleval would repair them
     predictions: bool = False  # of several tag columns read the last, where conlleval keeps predictions
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from benchmark.corpora.brat import read_brat
 from benchmark.corpora.columns import read_columns
+from benchmark.corpora.groups import grouped_by_place
 from benchmark.corpora.hub import load_hub_splits, read_hub_split, read_parquet
 from benchmark.corpora.json_files import read_json_array, read_json_lines
+from benchmark.corpora.omissions import note_omission
 from benchmark.corpora.settings import FORMATS, Reading
 from benchmark.corpora.token_csv import find_header, read_token_csv
 from benchmark.documents import Document
@@ -66,24 +68,32 @@ def read_source(source: str, reading: Reading, tag_names: Sequence[str] = ()) ->
         parts = load_hub_splits(name)
         return {
             split: [
-                document for part in names for document in read_hub_split(parts[part], part, name, reading, tag_names)
+                document
+                for part in names
+                for document in grouped_by_place(
+                    read_hub_split(parts[part], part, name, reading, tag_names), Path(part), reading
+                )
             ]
             for split, names in _group_by_split(list(parts), source).items()
         }
     path = Path(source).expanduser()
     if not path.is_dir():
-        return {"all": read_file(path, reading, tag_names)}
+        return {"all": grouped_by_place(read_file(path, reading, tag_names), Path(path.name), reading)}
     files = [file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()]
     visible = [file for file in files if not any(part.startswith(".") for part in file.parts)]
     names = [file.as_posix() for file in visible if file.suffix == ".ann" or not _NOT_DATA.fullmatch(file.name.lower())]
     if annotated := {name for name in names if name.endswith(".ann")}:
         if bare := [name for name in names if name.endswith(".txt") and f"{name[:-4]}.ann" not in annotated]:
-            log.warning(f"{path}: left out, as they have no .ann file: {_some(bare)}")
+            note_omission(path, f"left out, as they have no .ann file: {_some(bare)}")
         names = sorted(annotated)
     if not names:
         raise InputError(f"{path}: the folder holds no corpus files")
     return {
-        split: [document for name in group for document in read_file(path / name, reading, tag_names)]
+        split: [
+            document
+            for name in group
+            for document in grouped_by_place(read_file(path / name, reading, tag_names), Path(name), reading)
+        ]
         for split, group in _group_by_split(names, source).items()
     }
 
@@ -93,7 +103,7 @@ def _group_by_split(names: Sequence[str], source: str) -> dict[str, list[str]]:
     for name in names:
         groups.setdefault(_split_of(name, source), []).append(name)
     if len(groups) > 1 and (strays := groups.pop("all", [])):
-        log.info(f"{source}: left out, as no split is in the name: {_some(strays)}")
+        note_omission(source, f"left out, as no split is in the name: {_some(strays)}")
     folds = [f"fold_{number}" for number in range(1, len(groups) + 1)]
     if any(split.startswith("fold_") for split in groups) and set(groups) != set(folds):
         raise InputError(f"{source}: expected fold_1 to fold_k and no other split, but found {', '.join(groups)}")

@@ -9,6 +9,7 @@ from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmark.corpora.groups import as_whole_documents, in_group
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document
 from benchmark.errors import InputError
@@ -41,6 +42,7 @@ class _Row(NamedTuple):
     line: int
     document: str
     sentence: str
+    group: str
     token: str
     tag: str
 
@@ -57,6 +59,8 @@ def find_header(lines: Iterable[str], reading: Reading) -> Header | None:
                 ids = [row.split(separator)[names.index("id") :][:1] for row in head[number:] if row.strip()]
                 columns = {"sentence": names.index("id")} | columns if any(starmap(eq, pairwise(ids))) else columns
             if columns.keys() >= {"token", "tag"} and len(columns) > 2:
+                if (group := (reading.group or "group").strip().lower()) in names:
+                    columns["group"] = names.index(group)
                 return Header(number, separator, columns, len(names))
     return None
 
@@ -91,13 +95,14 @@ def read_token_csv(path: Path, reading: Reading, header: Header) -> list[Documen
                 raise InputError(f"{path}:{odd.line}: expected a tag such as O or B-TYPE, but found {odd.tag!r}")
             sentences = [list(sentence) for _, sentence in groupby(rows, lambda row: row.sentence)]
             tagged = [([row.token for row in sentence], [row.tag for row in sentence]) for sentence in sentences]
-            documents.append(read_tags(id, tagged, scheme, reading.strict, f"{path}:{rows[0].line}"))
-    return documents
+            document = read_tags(id, tagged, scheme, reading.strict, f"{path}:{rows[0].line}")
+            documents.append(in_group(document, rows[0].group))
+    return as_whole_documents(documents, path, reading)
 
 
 def _rows(lines: Iterable[str], header: Header, path: Path) -> Iterator[_Row]:
     reader = csv.reader(islice(lines, header.line, None), delimiter=header.separator)
-    current = {"document": "", "sentence": ""}
+    current = {"document": "", "sentence": "", "group": ""}
     line = header.line + 1
     try:
         for cells in reader:
@@ -110,7 +115,7 @@ def _rows(lines: Iterable[str], header: Header, path: Path) -> Iterator[_Row]:
                     )
                 # A number may stand only in a sentence's first row.
                 current |= {role: _unguarded(values[role]) for role in current if values.get(role)}
-                yield _Row(line, current["document"], current["sentence"], _unguarded(values["token"]), values["tag"])
+                yield _Row(line, **current, token=_unguarded(values["token"]), tag=values["tag"])
             elif "sentence" not in header.columns:
                 current["sentence"] = str(line)  # an empty row ends the sentence
             line = header.line + reader.line_num + 1

@@ -23,18 +23,26 @@ class Writer:
     write: Callable[[Documents, Sequence[EntityType]], dict[str, str]]  # file name, or "" for the one file, to content
 
 
+def _named(document: Document) -> dict[str, str]:
+    return {"id": document.id, "text": document.text} | _group(document)
+
+
+def _group(document: Document) -> dict[str, str]:
+    return {"group": document.group} if document.group else {}
+
+
 def _native(document: Document) -> dict[str, Any]:
     spans = list(map(span_to_json, document.spans))
-    return {"id": document.id, "text": document.text, "spans": spans} | words_to_json(document)
+    return _named(document) | {"spans": spans} | words_to_json(document)
 
 
 def _doccano(document: Document) -> dict[str, Any]:
-    return {"id": document.id, "text": document.text, "label": [[s.start, s.end, s.type] for s in document.spans]}
+    return _named(document) | {"label": [[s.start, s.end, s.type] for s in document.spans]}
 
 
 def _prodigy(document: Document) -> dict[str, Any]:
     spans = [{"start": s.start, "end": s.end, "label": s.type, "text": quote_of(document, s)} for s in document.spans]
-    return {"id": document.id, "text": document.text, "spans": spans, "answer": "accept"}
+    return _named(document) | {"spans": spans, "answer": "accept"}
 
 
 def _label_studio(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
@@ -43,7 +51,10 @@ def _label_studio(documents: Documents, types: Sequence[EntityType]) -> dict[str
         return {"type": "labels", "from_name": "label", "to_name": "text", "value": value}
 
     tasks = [
-        {"data": {"text": d.text, "document": d.id}, "annotations": [{"result": [result(d, s) for s in d.spans]}]}
+        {
+            "data": {"text": d.text, "document": d.id} | _group(d),
+            "annotations": [{"result": [result(d, s) for s in d.spans]}],
+        }
         for d in documents
     ]
     return {"": json.dumps(tasks, indent=1) + "\n"}

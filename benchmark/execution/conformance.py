@@ -16,6 +16,7 @@ from benchmark.execution.monitor import RunMonitor
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import score_spans
 from benchmark.options import option_fields
+from benchmark.protocols.tuning import search_points
 from benchmark.registry import Plugin, describe_failure, find_system
 from benchmark.store.models import load_into
 from benchmark.system import Saves, System, Task, TypesSpans
@@ -26,6 +27,7 @@ _SENTENCES = ("PER lives in LOC .", "in LOC we met PER .", "then PER left .", "w
 _ODD_TEXTS = ("", " \n ", "Oslo", "\u200b \u0301 😀 <s> [SEP] </s> 東京 Oslo-Rome")
 _LONG_WORDS = 5000
 _LEAST_F1 = 0.7
+_STEPS, _FEW_STEPS = 40, 3
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ def check_system(
             "valid spans": subject.valid_spans,
             "empty and odd text": subject.odd_text,
             "learning": subject.learning,
+            "finding something": subject.finds_something,
+            "step limit": subject.step_limit,
             "very long text": subject.long_text,
             "same seed twice": subject.same_seed,
+            "search space": subject.search_space,
             "save and load": subject.save_and_load,
         }
         for check, function in checks.items():
@@ -90,30 +95,49 @@ def _trivial_documents(count: int, seed: int) -> list[Document]:
     return documents
 
 
+class _WatchedTask(Task):
+    def __getattribute__(self, name: str) -> Any:
+        if name == "step_limit":
+            vars(self)["limit_was_read"] = True
+        return super().__getattribute__(name)
+
+
 class _Subject:
     def __init__(self, plugin: Plugin, options: Mapping[str, Any], recipe: str, device: str, scratch: Path) -> None:
         self.plugin, self.options, self.recipe, self.device, self.scratch = plugin, options, recipe, device, scratch
         self.train = _trivial_documents(32, seed=0)
         self.test = _trivial_documents(12, seed=1)
+        self.counted: dict[int, float] = {}  # under each step limit, the steps that it said it took
+        self.limit_was_read = False
 
-    def fit(self, steps: int, device: str | None = None, **options: Any) -> System:
-        seed_everything(self.plugin.system.backend, 1)
+    def fit(self, steps: int, device: str | None = None, seed: int = 1, **options: Any) -> System:
+        seed_everything(self.plugin.system.backend, seed)
         system = self.plugin.create({**self.options, **options}, self.recipe)
         settings: dict[str, Any] = {
             "train": self.train,
             "unlabelled": [document.without_spans() for document in _trivial_documents(32, seed=2)],
             "types": _TYPES,
+            "seed": seed,
             "step_limit": steps if system.gradient_trained else None,
             "device": device or self.device,
             "checkpoint_folder": Path(tempfile.mkdtemp(dir=self.scratch)),
         }
         monitor = RunMonitor(Task(**settings), None, lambda phase, done, total: None)
-        system.fit(Task(**settings, monitor=monitor))
+        system.fit(task := _WatchedTask(**settings, monitor=monitor))
+        self.counted[steps] = monitor.counters.get("train", {}).get("steps", 0)
+        self.limit_was_read |= vars(task).get("limit_was_read", False)
         return system
 
     @cached_property
     def fitted(self) -> System:
-        return self.fit(steps=40)
+        return self.fit(_STEPS)
+
+    @cached_property
+    def after_few_steps(self) -> list[list[tuple[Span, float | None]]]:
+        return self.scored(self.fit(_FEW_STEPS, "cpu"))  # on a CPU, since GPU kernels do not promise to repeat
+
+    def scored(self, system: System) -> list[list[tuple[Span, float | None]]]:
+        return [[(span, span.score) for span in spans] for spans in self.predict(system, self.test)]
 
     def predict(self, system: System, documents: Sequence[Document]) -> list[list[Span]]:
         predicted = predict_checked(system, [document.without_spans() for document in documents], _NAMES)
@@ -155,6 +179,39 @@ class _Subject:
             )
         return f"micro-F1 {100 * f1:.0f}{how}"
 
+    def finds_something(self) -> str:
+        if not any(self.predict(self.fitted, self.test)):
+            raise ContractError(
+                f"it finds nothing in {len(self.test)} sentences such as '{self.test[0].text}', with the types "
+                f"{' and '.join(_NAMES)}, so it would score 0 and the other checks prove little"
+            )
+        return ""
+
+    def step_limit(self) -> str:
+        if not self.plugin.system.gradient_trained:
+            raise _NotApplicableError("it does not declare gradient_trained")
+        differs = self.after_few_steps != self.scored(self.fitted)
+        few, many = self.counted[_FEW_STEPS], self.counted[_STEPS]
+        advice = "Take exactly task.step_limit steps when it is set, or declare gradient_trained = False"
+        if not many:
+            if not (differs or self.limit_was_read):
+                raise ContractError(f"it never looks at the step limit. {advice}")
+            return 'by its predictions alone; call task.monitor.count("steps") at each step to have them counted'
+        # A pipeline may train several models to the limit, and one on a schedule of its own.
+        models, rest = divmod(many - few, _STEPS - _FEW_STEPS)
+        if rest or models < 1 or few < models * _FEW_STEPS:
+            raise ContractError(
+                f"it took {few:g} and {many:g} steps under limits of {_FEW_STEPS} and {_STEPS}. {advice}"
+            )
+        return ""
+
+    def search_space(self) -> str:
+        if not (space := self.plugin.system.search_space):
+            raise _NotApplicableError("it declares none, so --trials will not tune it")
+        for point in search_points(space, {}, 10):
+            self.plugin.create({**self.options, **point}, self.recipe)
+        return ", ".join(space)
+
     def long_text(self) -> str:
         # The ending holds the only names, so a system that truncates finds nothing there.
         ending = "\n".join(document.text for document in self.test)
@@ -168,16 +225,13 @@ class _Subject:
         return ""
 
     def same_seed(self) -> str:
-        # On a CPU, since GPU kernels do not promise to repeat.
-        first, second = (
-            [[(span, span.score) for span in spans] for spans in self.predict(self.fit(3, "cpu"), self.test)]
-            for _ in range(2)
-        )
-        if first != second:
+        if self.after_few_steps != self.scored(self.fit(_FEW_STEPS, "cpu")):
             raise ContractError(
                 "two fits with one seed predict differently. Draw all randomness from task.seed, "
                 "and keep no state on the class"
             )
+        if self.plugin.system.deterministic and self.after_few_steps != self.scored(self.fit(_FEW_STEPS, "cpu", 2)):
+            raise ContractError("two seeds predict differently, though it declares deterministic = True")
         return ""
 
     def save_and_load(self) -> str:

@@ -1,6 +1,8 @@
 """Fitting or tuning a run's system, and predicting its test documents."""
 
+import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from benchmark.documents import Span
 from benchmark.errors import InputError
 from benchmark.execution.environment import Environment, seed_everything
 from benchmark.execution.monitor import RunMonitor, Show
+from benchmark.files import write_whole
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
@@ -17,6 +20,8 @@ from benchmark.protocols.tuning import Trial, tune
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
 from benchmark.system import PinsResources, System, TypesSpans
+
+log = logging.getLogger("nerbench")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,9 @@ class _Fitted:
         # The monitor's clock includes the time before a checkpoint.
         trained, started = self.monitor.seconds["train"], time.perf_counter()
         f1 = self.monitor.score_validation(self.system).macro.f1
-        return Trial(values=self.values, validation_f1=f1, seconds=trained + time.perf_counter() - started)
+        steps, tokens = (int(self.monitor.counters.get("train", {}).get(name, 0)) for name in ("steps", "tokens"))
+        seconds = trained + time.perf_counter() - started
+        return Trial(values=self.values, validation_f1=f1, seconds=seconds, steps=steps, tokens=tokens)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Fitter:
 
     def fit_and_predict(self) -> tuple[UnsavedRun, System]:
         run, identity = self.run, self.run.record.identity
-        fitted, trials = tune(run.config.trials(identity.budget), self._fit) if identity.grid else (self._fit(0), [])
+        fitted, trials = self._tune() if identity.grid else (self._fit(0), [])
         system, monitor, test = fitted.system, fitted.monitor, run.split.test
         predicted: list[list[Span]] = [[] for _ in test]
         typed_gold = None
@@ -74,6 +81,20 @@ class Fitter:
         }
         record = Record.model_validate(dict(run.record) | results)
         return UnsavedRun(record, test, predicted, run.split.train, typed_gold), system
+
+    def _tune(self) -> tuple[_Fitted, list[Trial]]:
+        points = self.run.config.trials(self.run.record.identity.budget)
+        done = dict(self.run.earlier_trials)
+
+        def path(number: int) -> Path:
+            return self.checkpoints / f"trial-{number}.json"
+
+        for number in range(len(points)):
+            with suppress(OSError, ValueError):
+                done[number] = Trial.model_validate_json(path(number).read_bytes())
+        if done:
+            log.info(f"{self.run.title}: {len(done)} of its {len(points)} trials are done already.")
+        return tune(points, self._fit, done, lambda number, trial: write_whole(path(number), trial.model_dump_json()))
 
     def _fit(self, trial: int) -> _Fitted:
         run, identity = self.run, self.run.record.identity

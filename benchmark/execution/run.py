@@ -13,7 +13,7 @@ from benchmark.execution.queue import Outcome, Progress, RunQueue
 from benchmark.execution.slurm import Slurm
 from benchmark.execution.workers import crash_of, run_in_workers
 from benchmark.experiment import Experiment
-from benchmark.planning.checks import check_systems, warn_of_leaks, warn_of_unsaveable_models
+from benchmark.planning.checks import check_systems, warn_about_data, warn_of_unsaveable_models
 from benchmark.planning.devices import choose_device, main_backend
 from benchmark.planning.estimate import warn_if_long_on_cpu
 from benchmark.planning.pending import find_pending
@@ -35,10 +35,10 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     check_sbatch(experiment)
     slurm = Slurm(experiment) if experiment.slurm else None
     _try_plugins(experiment)
-    runs = plan_runs(experiment)
     store = Store(experiment.out)
     store.recover()
-    pending = find_pending(runs, store.read(), experiment)
+    runs = plan_runs(experiment, contents := store.read())
+    pending = find_pending(runs, contents, experiment)
     to_do = list(pending.to_do)
     device = "Slurm" if slurm else choose_device(to_do, experiment.device) if to_do else ""
     check_systems(to_do)
@@ -89,7 +89,7 @@ def _announce(experiment: Experiment, runs: Sequence[Run], to_do: Sequence[Run],
     record = runs[0].record
     if record.corpus.note:
         log.info(record.corpus.note)
-    warn_of_leaks(runs)
+    warn_about_data(runs)
     if experiment.keep_models:
         warn_of_unsaveable_models(runs)
     stored, where = plural(len(runs) - len(to_do), "run"), f" on {device}" if to_do else ""

@@ -1,24 +1,26 @@
-"""Confidence intervals and paired tests, from a bootstrap over test documents and seeds.
+"""Confidence intervals and paired tests, from a bootstrap over test documents and the spread between seeds.
 
-Percentiles of a bootstrap over three seeds are far too narrow. So the bootstrap gives only the standard error,
-which is then held against Student's t with Satterthwaite's degrees of freedom.
+Percentiles of a bootstrap over three seeds are far too narrow. So the bootstrap gives only variances, which
+`benchmark.metrics.noise` holds against Student's t.
 """
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmark.metrics.noise import DocumentNoise, Noise, SeedNoise, combined
 from benchmark.metrics.spans import Outcomes, macro_rates, micro_rates
 
 LEVEL = 0.05
 METRICS = ("micro", "macro")
 
 _WEIGHTS_AT_ONCE = 2_000_000
+_MORE_SEEDS = range(1, 101)
+_TIMES_THE_DOCUMENTS = [1.1**power for power in range(1, 49)]  # up to a hundredfold
 
 # One system's outcomes by fold, then by seed.
 Counts = Mapping[int, Mapping[int, Outcomes]]
@@ -40,6 +42,7 @@ class Difference:
     estimate: Estimate
     p_value: float
     holm_p_value: float
+    noise: Noise = field(default_factory=Noise)
 
     @property
     def is_significant(self) -> bool:
@@ -57,53 +60,82 @@ class Significance:
     def beaten_by(self, winner: int) -> list[int]:
         return [found.second for found in self.differences if found.first == winner and found.is_significant]
 
+    def to_settle(self, lead: Difference) -> tuple[int | None, float | None]:
+        """How many more seeds, or how many times the test documents, would make a lead of this size significant.
 
-def compare(systems: Sequence[Counts], seeds_are_shared: bool, resamples: int = 2000) -> dict[str, Significance]:
-    """Micro and macro F1 of systems tested on the same folds, each of at least two documents.
+        None where no reasonable number would.
+        """
+        level = LEVEL / sum(other.p_value >= lead.p_value for other in self.differences)  # as Holm would hold it
 
-    With `seeds_are_shared`, as under a budget where the seed picks the training subset, seeds are drawn in pairs.
+        def settles(noise: Noise) -> bool:
+            return noise.error > 0 and noise.p_value(lead.estimate.value) < level
+
+        more_seeds = _MORE_SEEDS if lead.noise.seeds else ()
+        return (
+            next((more for more in more_seeds if settles(lead.noise.with_more_seeds(more))), None),
+            next((times for times in _TIMES_THE_DOCUMENTS if settles(lead.noise.with_more_documents(times))), None),
+        )
+
+
+def compare(
+    systems: Sequence[Counts],
+    seeds_are_shared: bool,
+    resamples: int = 2000,
+    units: Mapping[int, NDArray[np.integer]] | None = None,
+) -> dict[str, Significance]:
+    """Micro and macro F1 of systems tested on the same folds, each of at least two documents or groups.
+
+    With `seeds_are_shared`, as under a budget where the seed picks the training subset, seeds are paired. For a fold
+    whose documents are resampled in groups, `units` has the group of each, numbered from 0.
     """
     random = np.random.default_rng(0)
-    folds = [_resample_fold([system[fold] for system in systems], random, resamples) for fold in sorted(systems[0])]
+    folds = [
+        _resample_fold([system[fold] for system in systems], (units or {}).get(fold), random, resamples)
+        for fold in sorted(systems[0])
+    ]
     return {
-        metric: _significance([_Fold(fold, index, seeds_are_shared, random) for fold in folds])
+        metric: _significance([_Fold(fold, index, seeds_are_shared, len(folds)) for fold in folds])
         for index, metric in enumerate(METRICS)
     }
 
 
 @dataclass(frozen=True)
 class _Resampled:
-    documents: int
+    units: int
     seeds: list[tuple[int, ...]]  # for each system
     f1: list[NDArray[np.float64]]  # for each system, metrics × (1 + resamples) × seeds; row 0 is the real test set
 
 
 def _resample_fold(
-    systems: Sequence[Mapping[int, Outcomes]], random: np.random.Generator, resamples: int
+    systems: Sequence[Mapping[int, Outcomes]],
+    unit_of: NDArray[np.integer] | None,
+    random: np.random.Generator,
+    resamples: int,
 ) -> _Resampled:
     seeds = [tuple(sorted(system)) for system in systems]
     runs = [system[seed] for system in systems for seed in sorted(system)]
-    documents, counts = runs[0].documents, [_sparse_counts(run) for run in runs]
-    parts = [_f1(counts, np.ones((documents, 1), dtype=np.float32))]
-    at_once = max(_WEIGHTS_AT_ONCE // documents, 1)
+    unit_of = np.arange(runs[0].documents) if unit_of is None else unit_of
+    units, counts = int(unit_of.max()) + 1, [_sparse_counts(run, unit_of) for run in runs]
+    parts = [_f1(counts, np.ones((units, 1), dtype=np.float32))]
+    at_once = max(_WEIGHTS_AT_ONCE // units, 1)
     for done in range(0, resamples, at_once):
-        draws = random.integers(documents, size=(min(at_once, resamples - done), documents))
-        weights = np.stack([np.bincount(draw, minlength=documents) for draw in draws])
+        draws = random.integers(units, size=(min(at_once, resamples - done), units))
+        weights = np.stack([np.bincount(draw, minlength=units) for draw in draws])
         parts.append(_f1(counts, np.ascontiguousarray(weights.T, dtype=np.float32)))
     f1 = np.concatenate(parts, axis=1)
-    return _Resampled(documents, seeds, np.split(f1, np.cumsum([len(of) for of in seeds])[:-1], axis=2))
+    return _Resampled(units, seeds, np.split(f1, np.cumsum([len(of) for of in seeds])[:-1], axis=2))
 
 
-def _sparse_counts(run: Outcomes) -> Any:
-    """(types × 3) × documents. Single precision is exact for counts below 16 million."""
+def _sparse_counts(run: Outcomes, unit_of: NDArray[np.integer]) -> Any:
+    """(types × 3) × units. Single precision is exact for counts below 16 million."""
     from scipy.sparse import csc_array
 
     ones = np.ones(len(run.rows), dtype=np.float32)
-    return csc_array((ones, (run.columns, run.rows)), shape=(3 * len(run.types), run.documents))
+    return csc_array((ones, (run.columns, unit_of[run.rows])), shape=(3 * len(run.types), unit_of.max() + 1))
 
 
 def _f1(counts: Sequence[Any], weights: NDArray[np.float32]) -> NDArray[np.float64]:
-    """Metrics × samples × runs. `weights` is documents × samples, and says how often a sample holds a document."""
+    """Metrics × samples × runs. `weights` is units × samples, and says how often a sample holds a unit."""
     f1 = np.empty((len(METRICS), weights.shape[1], len(counts)))
     for number, run in enumerate(counts):
         totals = (run @ weights).T.reshape(weights.shape[1], run.shape[0] // 3, 3).astype(np.float64)
@@ -112,49 +144,44 @@ def _f1(counts: Sequence[Any], weights: NDArray[np.float32]) -> NDArray[np.float
 
 
 class _Fold:
-    """One metric on one fold, with a draw of seeds for each resample."""
+    """One metric on one fold, as its share of the mean over `folds`."""
 
-    def __init__(self, resampled: _Resampled, metric: int, shared: bool, random: np.random.Generator) -> None:
-        self.documents = resampled.documents
-        self.f1 = [scores[metric] for scores in resampled.f1]
-        # Systems in one group have their seeds drawn together.
-        self.group = [seeds if shared else index for index, seeds in enumerate(resampled.seeds)]
-        self.draws = {
-            group: random.integers(scores.shape[1], size=scores[1:].shape)
-            for group, scores in zip(self.group, self.f1, strict=True)
-        }
+    def __init__(self, resampled: _Resampled, metric: int, shared: bool, folds: int) -> None:
+        self.units = resampled.units
+        self.f1 = [scores[metric] / folds for scores in resampled.f1]
+        # Systems with one pairing are subtracted seed by seed.
+        self.pairing = [seeds if shared else index for index, seeds in enumerate(resampled.seeds)]
 
-    def contrast(self, signs: Mapping[int, int]) -> tuple[float, float, list[tuple[float, int]]]:
-        """A signed sum of systems: its value, its variance, and each noise source's variance and degrees."""
-        groups: dict[object, NDArray[np.float64]] = {}
+    def contrast(self, signs: Mapping[int, int]) -> tuple[float, Noise]:
+        """A signed sum of systems: its value and its noise."""
+        paired: dict[object, NDArray[np.float64]] = {}
         for system, sign in signs.items():
-            groups[self.group[system]] = groups.get(self.group[system], 0) + sign * self.f1[system]
-        over_seeds = np.sum([scores.mean(axis=1) for scores in groups.values()], axis=0)
-        by_documents = over_seeds[1:] * _unbiasing(self.documents)
-        sources = [(float(by_documents.var()), self.documents - 1)]
-        replicates = by_documents
-        for group, scores in groups.items():
-            if (seeds := scores.shape[1]) > 1:
-                drawn = np.take_along_axis(scores[1:], self.draws[group], axis=1).mean(axis=1)  # type: ignore[index]
-                replicates = replicates + (drawn - scores[1:].mean(axis=1)) * _unbiasing(seeds)
-                sources.append((float(scores[0].var(ddof=1)) / seeds, seeds - 1))
-        return float(over_seeds[0]), float(replicates.var()), sources
+            paired[self.pairing[system]] = paired.get(self.pairing[system], 0) + sign * self.f1[system]
+        over_seeds = np.sum([scores.mean(axis=1) for scores in paired.values()], axis=0)
+        seeds = tuple(self._seed_noise(scores) for scores in paired.values() if scores.shape[1] > 1)
+        variance = self._variance(over_seeds) - sum(part.luck for part in seeds)
+        return float(over_seeds[0]), Noise((DocumentNoise(variance, self.units),), seeds)
 
+    def _seed_noise(self, scores: NDArray[np.float64]) -> SeedNoise:
+        seeds = scores.shape[1]
+        luck = self._variance(scores - scores.mean(axis=1, keepdims=True)) / (seeds - 1)
+        return SeedNoise(float(scores[0].var(ddof=1)) / seeds, luck, seeds)
 
-def _unbiasing(size: int) -> float:
-    """A bootstrap of n values shows only (n - 1) / n of their mean's variance."""
-    return math.sqrt(size / (size - 1))
+    def _variance(self, scores: NDArray[np.float64]) -> float:
+        """Over the resamples. A bootstrap of n values shows only (n - 1) / n of their mean's variance."""
+        return float(scores[1:].var(axis=0).mean()) * self.units / (self.units - 1)
 
 
 def _significance(folds: Sequence[_Fold]) -> Significance:
     alone = [_test(folds, {system: 1}, lowest=0)[0] for system in range(len(folds[0].f1))]
     pairs = list(combinations(sorted(range(len(alone)), key=lambda system: -alone[system].value), 2))
     tested = [_test(folds, {first: 1, second: -1}, lowest=-1) for first, second in pairs]
-    corrected = holm_corrected([p for _, p in tested])
-    return Significance(
-        alone,
-        [Difference(*pair, *test, p) for pair, test, p in zip(pairs, tested, corrected, strict=True)],
-    )
+    corrected = holm_corrected([p for _, p, _ in tested])
+    differences = [
+        Difference(*pair, estimate, p, holm_p, noise)
+        for pair, (estimate, p, noise), holm_p in zip(pairs, tested, corrected, strict=True)
+    ]
+    return Significance(alone, differences)
 
 
 def holm_corrected(p_values: Sequence[float]) -> list[float]:
@@ -164,18 +191,13 @@ def holm_corrected(p_values: Sequence[float]) -> list[float]:
     return np.minimum(ascending, 1)[np.argsort(order)].tolist()
 
 
-def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float]:
-    from scipy.special import stdtr, stdtrit  # Student's t; scipy.stats takes a second to import
-
-    values, variances, noise = zip(*(fold.contrast(signs) for fold in folds), strict=True)
-    value, error = sum(values) / len(folds), math.sqrt(sum(variances)) / len(folds)
-    sources = [source for of_fold in noise for source in of_fold]
+def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float, Noise]:
+    values, parts = zip(*(fold.contrast(signs) for fold in folds), strict=True)
+    value, noise = sum(values), combined(parts)
     # The smallest p that a sign test could give, when every document favours the same system.
-    least_p = 0.5 ** (sum(fold.documents for fold in folds) - 1)
-    if error < 1e-12:
-        return Estimate(value, value, value), least_p if abs(value) > 1e-12 else 1.0
-    spread = sum(variance**2 / degrees for variance, degrees in sources)
-    degrees = sum(variance for variance, _ in sources) ** 2 / spread if spread else 1
-    margin = float(stdtrit(degrees, 1 - LEVEL / 2)) * error
-    p_value = max(2 * float(stdtr(degrees, -abs(value) / error)), least_p)
-    return Estimate(value, max(value - margin, lowest), min(value + margin, 1)), p_value
+    least_p = 0.5 ** (sum(fold.units for fold in folds) - 1)
+    if noise.error < 1e-12:
+        return Estimate(value, value, value), least_p if abs(value) > 1e-12 else 1.0, noise
+    margin = noise.margin(LEVEL)
+    estimate = Estimate(value, max(value - margin, lowest), min(value + margin, 1))
+    return estimate, max(noise.p_value(value), least_p), noise

@@ -1,11 +1,11 @@
 """What can be known to be wrong before any training."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 
 from benchmark.errors import InputError
 from benchmark.planning.run import Run
+from benchmark.store.data_warnings import data_warnings
 from benchmark.system import Saves
 
 log = logging.getLogger("nerbench")
@@ -26,12 +26,11 @@ def check_systems(runs: Sequence[Run]) -> None:
                         raise InputError(f"{plugin.label}: {error}") from error
 
 
-def warn_of_leaks(runs: Sequence[Run]) -> None:
-    shared: dict[int, int] = defaultdict(int)
-    for record in (run.record for run in runs):
-        shared[record.identity.fold] = max(shared[record.identity.fold], record.duplicates)
-    if total := sum(shared.values()):
-        log.warning(f"{total} test texts have a duplicate in training or validation, which flatters memorising")
+def warn_about_data(runs: Sequence[Run]) -> None:
+    left_out = runs[0].record.facts.left_out if runs[0].record.facts else []
+    for warning in data_warnings([run.record for run in runs]):
+        if warning not in left_out:  # the readers have said that
+            log.warning(warning)
 
 
 def warn_of_unsaveable_models(runs: Sequence[Run]) -> None:

@@ -1,17 +1,24 @@
 """The systems of an experiment, each with the option values and tuning grid that the user gave it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchmark.errors import InputError, unknown
 from benchmark.experiment import EVERY_SYSTEM, Experiment
-from benchmark.options import option_defaults, option_fields, options_as_json, options_in_key, options_marked
+from benchmark.options import (
+    neutral_values,
+    option_defaults,
+    option_fields,
+    options_as_json,
+    options_in_key,
+    options_marked,
+)
 from benchmark.protocols.forgetting import replay_options
-from benchmark.protocols.tuning import grid_points
+from benchmark.protocols.tuning import grid_points, search_points
 from benchmark.registry import STEP_REFERENCE, Plugin, find_system
-from benchmark.system import System
+from benchmark.system import HasIdleOptions, Range, System
 
 log = logging.getLogger("nerbench")
 
@@ -22,19 +29,49 @@ class SystemConfig:
     recipe: str
     values: Mapping[str, Any]
     grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    trial_count: int | None = None  # from --trials, which searches a space in place of the grid
+    own_steps: bool = False  # a budget sets no step limit
+    idle: Mapping[str, Any] = field(default_factory=dict)  # options at their neutral values, as they would do nothing
     _resources: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
+    _points: dict[int | None, list[dict[str, Any]]] = field(default_factory=dict, init=False, compare=False)
 
     def trials(self, budget: int | None) -> list[dict[str, Any]]:
-        """Every point of the grid; one empty point if there is no grid, or nothing to train on."""
+        """Every setting to try; one empty one if nothing is tuned, or there is nothing to train on."""
         ignored = self.ignored_options(budget)
-        return grid_points({name: values for name, values in self.grid.items() if budget != 0 and name not in ignored})
+        space = {name: values for name, values in self.space.items() if budget != 0 and name not in ignored}
+        if not (self.trial_count and space):
+            return grid_points({name: self.grid[name] for name in space})
+        if budget not in self._points:
+            recipe = options_as_json(self.create(budget).options)
+            first = {name: self.grid[name][0] if name in self.grid else recipe[name] for name in space}
+            self._points[budget] = search_points(space, first, self.trial_count)
+        return self._points[budget]
+
+    @property
+    def space(self) -> dict[str, Range | Sequence[Any]]:
+        """What is tuned. An option that the user sets is not, and --tune gives one its choices."""
+        declared = self.plugin.system.search_space if self.trial_count else {}
+        return {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
+
+    def takes_steps(self, budget: int | None) -> bool:
+        """Whether it gets a step limit."""
+        return bool(budget) and self.plugin.system.gradient_trained and not self.own_steps
 
     def ignored_options(self, budget: int | None) -> tuple[str, ...]:
         """Those that a budget's step limit overrides."""
-        return self.plugin.system.length_options if budget else ()
+        return self.plugin.system.length_options if budget and not self.own_steps else ()
 
     def create(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> System:
-        return self.plugin.create({**self.values, **(trial or {})}, self.recipe, budget)
+        return self.plugin.create({**self.idle, **self.values, **(trial or {})}, self.recipe, budget)
+
+    def on_plenty(self, documents: int) -> "SystemConfig":
+        """For at least this many documents with mentions. An option that they make idle stays out of the key."""
+        with self.plugin.contained():
+            options = [self.create(None, trial).options for trial in self.trials(None)]
+        idle = [set(own.idle_options(documents) if isinstance(own, HasIdleOptions) else ()) for own in options]
+        if not (names := set.intersection(*idle)):
+            return self
+        return replace(self, idle=neutral_values(self.plugin.system, sorted(names)))
 
     def changed_options(self, budget: int | None) -> dict[str, Any]:
         """Those that the user set away from the recipe, and that can change the result."""
@@ -82,9 +119,16 @@ def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]
             given -= _values_for(experiment, STEP_REFERENCE).keys()
         if ignored := sorted(given & set(config.ignored_options(any(experiment.budgets)))):
             log.warning(f"{config.plugin.label}: under a budget the steps are fixed, whatever {', '.join(ignored)} is")
+        fields = option_fields(config.plugin.system)
+        if strays := sorted(config.space.keys() - fields.keys()):
+            raise InputError(f"{config.plugin.label}.search_space: {unknown('option', strays[0], fields)}")
         with config.plugin.contained():
-            for trial in config.trials(None):
+            for trial in (trials := config.trials(None)):
                 config.create(None, trial)
+        if not config.space and experiment.trials:
+            log.warning(f"--trials: {config.plugin.label} has no search space, or all of it is set, so it is not tuned")
+        elif len(trials) < (experiment.trials or 0):
+            log.warning(f"--trials: {config.plugin.label} has only {len(trials)} settings to try")
     return configs
 
 
@@ -92,7 +136,9 @@ def step_reference(experiment: Experiment, recipe: str) -> SystemConfig:
     """The system that sets a budget's steps. A length of training given to all systems is meant for the full data."""
     lengths = find_system(STEP_REFERENCE).system.length_options
     shared = {name: value for name, value in experiment.set.get(EVERY_SYSTEM, {}).items() if name not in lengths}
-    narrowed = experiment.model_copy(update={"tune": {}, "set": experiment.set | {EVERY_SYSTEM: shared}})
+    narrowed = experiment.model_copy(
+        update={"tune": {}, "trials": None, "steps": "equal", "set": experiment.set | {EVERY_SYSTEM: shared}}
+    )
     return _config_named(STEP_REFERENCE, narrowed, recipe)
 
 
@@ -109,7 +155,7 @@ def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfi
     for pinned in sorted(values.keys() & experiment.tune.keys() - variant.keys()):
         log.warning(f"{plugin.label}.{pinned} is set, so it is not tuned")
     grid = {key: points for key, points in experiment.tune.items() if key in fields and key not in values}
-    return SystemConfig(plugin, recipe, values, grid)
+    return SystemConfig(plugin, recipe, values, grid, experiment.trials, own_steps=experiment.steps == "own")
 
 
 def _plugin_of(name: str, experiment: Experiment) -> Plugin:
@@ -135,7 +181,7 @@ def _require_known_targets(experiment: Experiment, configs: list[SystemConfig]) 
         *(str(variant.get("system")) for variant in experiment.variants.values()),
     ]
     targets += experiment._listed_in_file
-    if any(experiment.budgets):
+    if any(experiment.budgets) and experiment.steps == "equal":
         targets.append(STEP_REFERENCE)
     for target in experiment.set:
         if target != EVERY_SYSTEM and target.lower() not in map(str.lower, targets):

@@ -8,12 +8,13 @@ from typing import Literal
 
 from benchmark.backend import Backend
 from benchmark.experiment import Experiment
-from benchmark.planning.checks import check_systems
+from benchmark.planning.checks import check_systems, warn_about_data
 from benchmark.planning.devices import choose_device, describe_hardware, main_backend
 from benchmark.planning.pending import find_pending
 from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
 from benchmark.planning.sbatch import check_sbatch
+from benchmark.protocols.amounts import Amount
 from benchmark.registry import default_backend
 from benchmark.store.folder import Store
 from benchmark.system import PlansWork, Workload
@@ -43,8 +44,10 @@ class DryRun:
 def dry_run(experiment: Experiment) -> DryRun:
     """Checks the experiment as `run` does, and writes nothing."""
     check_sbatch(experiment)
-    runs, store = plan_runs(experiment), Store(experiment.out)
-    pending = list(find_pending(runs, store.read(), experiment).to_do)
+    store = Store(experiment.out)
+    runs = plan_runs(experiment, contents := store.read())
+    pending = list(find_pending(runs, contents, experiment).to_do)
+    warn_about_data(runs)
     backend, device = main_backend(pending), choose_device(pending, experiment.device)
     check_systems(pending)
     works = dict(zip(pending, _workloads(pending), strict=True))
@@ -77,11 +80,11 @@ def warn_if_long_on_cpu(runs: Sequence[Run]) -> None:
 
 def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
     # Folds and seeds are about one size, so one run stands for all, and the corpus is tokenized less.
-    known: dict[tuple[int, int | None], Workload | None] = {}
+    known: dict[tuple[int, Amount], Workload | None] = {}
     cached: set[str] = set()
     works = []
     for run in runs:
-        if (kind := (id(run.config), run.record.identity.budget)) not in known:
+        if (kind := (id(run.config), run.record.identity.amount)) not in known:
             with run.config.plugin.contained():
                 known[kind] = _workload(run)
         if work := known[kind]:

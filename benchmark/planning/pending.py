@@ -45,8 +45,8 @@ def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment
             pending.to_do[run] = found.folder
         else:
             pending.stored[run] = found.folder
-            if _needs_confirming(found, run.record):
-                found.mark(data_version=run.record.data_version)
+            if news := _news_for(found, run.record):
+                found.mark(**news)
                 pending.marked.append(found)
     return pending
 
@@ -58,6 +58,15 @@ def _redo_damaged(run: Run, folder: Path, damage: str) -> Path:
 
 def _lacks_model(run: Run, stored: StoredRun) -> bool:
     return run.can_work and issubclass(run.config.plugin.system, Saves) and not stored.has_model
+
+
+def _news_for(stored: StoredRun, planned: Record) -> dict[str, object]:
+    news: dict[str, object] = {}
+    if _needs_confirming(stored, planned):
+        news["data_version"] = planned.data_version
+    if stored.record.facts != planned.facts:
+        news["facts"] = planned.facts
+    return news
 
 
 def _needs_confirming(stored: StoredRun, planned: Record) -> bool:

@@ -13,20 +13,27 @@ from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.options import options_marked
 from benchmark.planning.configs import SystemConfig, configure_systems, step_reference
-from benchmark.planning.rerun import data_settings, system_settings
+from benchmark.planning.repeats import earlier_trials, without_needless_seeds
+from benchmark.planning.rerun import data_settings, draw_settings, system_settings
 from benchmark.planning.run import Run
-from benchmark.protocols.budgets import Subset
+from benchmark.protocols.amounts import FEWEST, amounts_of
+from benchmark.protocols.budgets import SubsetRecord
 from benchmark.protocols.equal_steps import EqualSteps
 from benchmark.protocols.forgetting import Forgetting
 from benchmark.protocols.probes import Probe
-from benchmark.protocols.splits import Splitter
+from benchmark.protocols.splits import Draw, Splitter
+from benchmark.store.contents import Contents
 from benchmark.store.data_versions import data_version
-from benchmark.store.record import CorpusRecord, DataVersion, Identity, Record, SubsetRecord
+from benchmark.store.record import OWN_STEPS, CorpusRecord, DataVersion, Identity, Record
 
 log = logging.getLogger("nerbench")
 
 
-def plan_runs(experiment: Experiment) -> list[Run]:
+def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[Run]:
+    """`contents` is what the results folder holds, whose subsets and trials are used again."""
+    contents = contents or Contents([], [])
+    if not any(experiment.budgets) and (experiment.subsets != FEWEST or experiment.steps == OWN_STEPS):
+        log.warning("--subsets and --steps act only on --budgets above 0, and there is none")
     is_sample = (experiment.dataset or experiment.train or "sample").lower() == "sample"
     recipe = experiment.recipe or ("quick" if is_sample else "paper")
     configs = configure_systems(experiment, recipe)
@@ -39,13 +46,22 @@ def plan_runs(experiment: Experiment) -> list[Run]:
     planner = _Planner(experiment, recipe, *_load(experiment))
     folds = planner.splitter.chosen_folds(experiment.folds)
     probes = {fold: forgetting.probe(planner.splitter.folds[fold].validation) for fold in folds} if forgetting else {}
+    known = [*(run.unrenamed for run in contents.runs), *(run.record for run in contents.missing if run.record)]
+    planner.remember_subsets(known)
+    amounts = planner.splitter.chosen_amounts(amounts_of(experiment))
+    plenty = min(sum(bool(d.spans) for d in fold.train) for fold in planner.splitter.folds.values())
+    on_whole = [config.on_plenty(plenty) for config in configs]
     # Systems vary fastest, so that an interrupted grid still compares them.
-    grid = product(experiment.budgets, experiment.seeds, folds, configs)
-    runs = [planner.run(config, fold, budget, seed, probes.get(fold)) for budget, seed, fold, config in grid]
-    return list({run.record.identity.key: run for run in runs}.values())
+    runs = [
+        planner.run(config, Draw(fold, amount, seed), probes.get(fold))
+        for amount, seed, fold in product(amounts, experiment.seeds, folds)
+        for config in (on_whole if amount.is_whole else configs)
+    ]
+    runs = without_needless_seeds(list({run.record.identity.key: run for run in runs}.values()), contents)
+    return earlier_trials(runs, contents) if experiment.trials and not experiment.force else runs
 
 
-def _load(experiment: Experiment) -> tuple[Corpus, DataVersion]:
+def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
     roles = {"train": experiment.train, "validation": experiment.validation, "test": experiment.test}
     reading = Reading(
         format=experiment.format,
@@ -53,6 +69,7 @@ def _load(experiment: Experiment) -> tuple[Corpus, DataVersion]:
         encoding=experiment.encoding,
         tag_column=experiment.tag_column,
         token_column=experiment.token_column,
+        group=experiment.group,
     )
     source = read_sources(experiment.dataset, roles, reading)
     corpus = select_types(source, experiment.types, experiment.rename, experiment.questions)
@@ -60,7 +77,8 @@ def _load(experiment: Experiment) -> tuple[Corpus, DataVersion]:
         log.warning(doubt)
     paths = [data_settings(experiment).get(role) for role in ("dataset", *roles)]
     where = [*paths, reading.tag_column, reading.token_column]
-    return corpus, data_version(where, list(source.splits.values()), [sorted(experiment.types), experiment.rename])
+    version = data_version(where, list(source.splits.values()), [sorted(experiment.types), experiment.rename])
+    return corpus, version, source.omissions
 
 
 @dataclass(frozen=True)
@@ -75,9 +93,11 @@ class _Described:
 
 
 class _Planner:
-    def __init__(self, experiment: Experiment, recipe: str, corpus: Corpus, version: DataVersion) -> None:
+    def __init__(
+        self, experiment: Experiment, recipe: str, corpus: Corpus, version: DataVersion, left_out: list[str]
+    ) -> None:
         self.experiment, self.recipe, self.corpus = experiment, recipe, corpus
-        self.splitter = Splitter(corpus, experiment)
+        self.splitter = Splitter(corpus, experiment, left_out)
         limits = {name: getattr(experiment, name) for name in ("max_train", "max_validation", "max_test")}
         self._corpus_record = CorpusRecord(
             name=corpus.name,
@@ -90,17 +110,25 @@ class _Planner:
         self._data_settings, self._data_version = data_settings(experiment), version
         self._described: dict[tuple[int, int | None], _Described] = {}
         self._equal_steps: dict[int, EqualSteps] = {}
-        self._steps: dict[tuple[int, int, int], int] = {}
+        self._steps: dict[Draw, int] = {}
 
-    def run(self, config: SystemConfig, fold: int, budget: int | None, seed: int, probe: Probe | None) -> Run:
+    def remember_subsets(self, records: list[Record]) -> None:
+        for record in sorted(records, key=lambda record: record.finished):
+            if (identity := record.identity).budget and identity.training_set == self.splitter.training_set:
+                draw = Draw(identity.fold, identity.amount, identity.seed)
+                self.splitter.remember(draw, identity.data, record.subsets)
+
+    def run(self, config: SystemConfig, draw: Draw, probe: Probe | None) -> Run:
         plugin, system, types = config.plugin, config.plugin.system, self.corpus.types
+        amount, budget = draw.amount, draw.amount.budget
         described = self._describe(config, budget)
-        split = self.splitter.split(fold, budget, seed, tuned=bool(described.grid))
+        split = self.splitter.split(draw, tuned=bool(described.grid))
+        facts = self.splitter.facts(split)
         sizes = dict(split.sizes)
         if system.reads_unlabelled:
-            split = self.splitter.with_all_unlabelled(split, fold)
+            split = self.splitter.with_all_unlabelled(split, draw.fold)
             sizes["unlabelled"] = Size.of(split.unlabelled)
-        steps, rule = self._step_limit(fold, budget, seed) if budget and system.gradient_trained else (None, "")
+        steps, rule = self._step_limit(config, draw)
         identity = Identity(
             system=plugin.label,
             variant_of="" if plugin.label == plugin.own_label else plugin.own_label,
@@ -108,14 +136,17 @@ class _Planner:
             plugin_hash=plugin.code_hash,
             options=described.options,
             grid=described.grid,
+            trials=len(described.resources) if described.grid and config.trial_count else None,
             types=[kind.name for kind in types],
             questions={kind.name: kind.question for kind in types} if system.reads_questions else {},
             test_set=self.splitter.test_set,
             training_set=self.splitter.training_set,
-            data=split.training_hash if budget else "",
-            fold=fold,
+            data=split.training_hash if amount.is_drawn else "",
+            fold=draw.fold,
             budget=budget,
-            seed=seed,
+            subsets=amount.subsets,
+            size=amount.size,
+            seed=draw.seed,
             step_limit=steps,
             step_rule=rule,
             squad_probe=probe.hash if probe else "",
@@ -133,16 +164,17 @@ class _Planner:
             corpus=self._corpus_record,
             data_version=self._data_version,
             sizes=sizes,
-            subsets={role: _recorded(subset) for role, subset in split.subsets.items()},
+            subsets={role: SubsetRecord.of(subset) for role, subset in split.subsets.items()},
             duplicates=split.duplicates,
+            facts=facts,
+            deterministic=system.deterministic,
         )
-        which = {"folds": [fold], "budgets": ["full" if budget is None else budget], "seeds": [seed]}
+        which = draw_settings(draw)
         return Run(record, config, split, described.resources, self._data_settings | which | described.rerun, probe)
 
     def _describe(self, config: SystemConfig, budget: int | None) -> _Described:
         if (key := (id(config), budget)) not in self._described:
-            takes_steps = budget and config.plugin.system.gradient_trained
-            reference = step_reference(self.experiment, self.recipe) if takes_steps else None
+            reference = step_reference(self.experiment, self.recipe) if config.takes_steps(budget) else None
             with config.plugin.contained():
                 self._described[key] = _Described(
                     *config.identify(budget),
@@ -152,16 +184,16 @@ class _Planner:
                 )
         return self._described[key]
 
-    def _step_limit(self, fold: int, budget: int, seed: int) -> tuple[int, str]:
+    def _step_limit(self, config: SystemConfig, draw: Draw) -> tuple[int | None, str]:
+        """The limit, and the rule behind it."""
+        if not (budget := draw.amount.budget) or not config.plugin.system.gradient_trained:
+            return None, ""
+        if config.own_steps:
+            return None, OWN_STEPS
         if budget not in self._equal_steps:
             reference = step_reference(self.experiment, self.recipe)
             self._equal_steps[budget] = EqualSteps(reference.plugin, reference.values, self.recipe, budget)
-        if (key := (fold, budget, seed)) not in self._steps:
-            train = self.splitter.split(fold, budget, seed, tuned=False).train
-            self._steps[key] = self._equal_steps[budget].steps(train, self.corpus.types)
-        return self._steps[key], self._equal_steps[budget].rule
-
-
-def _recorded(subset: Subset) -> SubsetRecord:
-    ids = [document.id for document in subset.documents]
-    return SubsetRecord(ids=ids, exact=subset.exact, proven_smallest=subset.proven_smallest)
+        if draw not in self._steps:
+            train = self.splitter.split(draw, tuned=False).train
+            self._steps[draw] = self._equal_steps[budget].steps(train, self.corpus.types)
+        return self._steps[draw], self._equal_steps[budget].rule

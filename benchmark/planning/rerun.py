@@ -10,10 +10,12 @@ from benchmark.corpora.loading import source_name
 from benchmark.experiment import Experiment
 from benchmark.options import options_as_json
 from benchmark.planning.configs import SystemConfig
+from benchmark.protocols.amounts import FEWEST
+from benchmark.protocols.splits import Draw
 from benchmark.system import PinsResources
 
 _SOURCES = ("dataset", "train", "validation", "test")
-_AS_GIVEN = {"types", "rename", "format", "encoding", "offsets", "tag_column", "token_column"}
+_AS_GIVEN = {"types", "rename", "format", "encoding", "offsets", "tag_column", "token_column", "group"}
 _AS_GIVEN |= {"max_train", "max_validation", "max_test", "forgetting", "squad_questions"}
 
 
@@ -23,6 +25,14 @@ def data_settings(experiment: Experiment) -> dict[str, Any]:
     settings |= {key: _absolute(name) for key in ("questions", "squad_dev") if (name := getattr(experiment, key))}
     unlabelled = {"unlabelled": [_absolute(name) for name in experiment.unlabelled]} if experiment.unlabelled else {}
     return settings | unlabelled | experiment.model_dump(include=_AS_GIVEN, exclude_defaults=True, mode="json")
+
+
+def draw_settings(draw: Draw) -> dict[str, Any]:
+    amount, settings = draw.amount, {"folds": [draw.fold], "seeds": [draw.seed]}
+    if amount.size:
+        return settings | {"sizes": [amount.size]}
+    subsets = {} if amount.subsets == FEWEST else {"subsets": amount.subsets}
+    return settings | {"budgets": [amount.in_budget_column]} | subsets
 
 
 def system_settings(config: SystemConfig, budget: int | None, reference: SystemConfig | None) -> dict[str, Any]:
@@ -42,7 +52,12 @@ def system_settings(config: SystemConfig, budget: int | None, reference: SystemC
         }
     if not plugin.system.reads_unlabelled:
         settings["unlabelled"] = []
-    grid = {name: list(config.grid[name]) for name in config.trials(budget)[0]}
+    tuned = config.trials(budget)[0]
+    if tuned and config.trial_count:
+        settings["trials"] = config.trial_count
+    if budget and config.own_steps:
+        settings["steps"] = "own"
+    grid = {name: list(config.grid[name]) for name in tuned if name in config.grid}
     return settings | {"set": {label: own for label, own in by_system.items() if own}, "tune": grid}
 
 
@@ -52,7 +67,7 @@ def _given_values(config: SystemConfig, budget: int | None, resources: Mapping[s
     options = options_as_json(system.options)
     values = {name: options[name] for name in config.values}
     for name, revision in resources.items():
-        if name in config.grid or not isinstance(value := options.get(name), str):
+        if name in config.space or not isinstance(value := options.get(name), str):
             continue
         if isinstance(system, PinsResources) and revision.startswith(f"{value.partition('@')[0]}@"):
             values[name] = revision

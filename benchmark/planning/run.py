@@ -1,10 +1,11 @@
 """A run: one system, trained on one split with one seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchmark.planning.configs import SystemConfig
 from benchmark.protocols.probes import Probe
 from benchmark.protocols.splits import Split
+from benchmark.protocols.tuning import Trial
 from benchmark.store.record import Record
 from benchmark.system import Task
 
@@ -17,6 +18,7 @@ class Run:
     resources: list[dict[str, str]]  # for each trial, the revisions and hashes that stand in the key
     rerun: dict[str, object]  # the settings of an experiment that has just this run
     probe: Probe | None = None
+    earlier_trials: dict[int, Trial] = field(default_factory=dict)  # by number, from a stored run with other --trials
 
     @property
     def title(self) -> str:

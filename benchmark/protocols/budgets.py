@@ -1,115 +1,111 @@
-"""Choosing the fewest documents that hold t mentions of every type (thesis 4.4.1)."""
+"""Choosing documents that hold t mentions of every type: the fewest (thesis 4.4.1), or a random draw."""
 
-import atexit
-import contextlib
 import random
-import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
 
 from benchmark.documents import Document
-
-# A limit on nodes and not on seconds, so that a slow machine picks the same documents.
-_MOST_NODES = 20_000
+from benchmark.protocols.solver import Counts, Program
 
 _Profile = tuple[int, ...]  # a document's number of mentions of each type
+
+_RANDOM_GAP = 0.1  # random costs need not be met to the last digit
 
 
 @dataclass(frozen=True)
 class Subset:
     documents: list[Document]
     exact: bool  # every type occurs exactly t times
+    proven_smallest: bool  # of a random one: proven to have the least excess
+
+
+class SubsetRecord(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    ids: list[str]
+    exact: bool
     proven_smallest: bool
 
+    @classmethod
+    def of(cls, subset: Subset) -> Self:
+        return cls(ids=[d.id for d in subset.documents], exact=subset.exact, proven_smallest=subset.proven_smallest)
 
-def choose_subset(documents: Sequence[Document], types: Sequence[str], budget: int, seed: int) -> Subset:
-    """Where no exact subset exists: at least min(t, available) a type, least excess, then fewest documents."""
+
+def choose_subset(
+    documents: Sequence[Document], types: Sequence[str], budget: int, seed: int, at_random: bool = False
+) -> Subset:
+    """Where no exact subset exists: at least min(t, available) a type, with the least excess."""
     if budget == 0:
         return Subset([], exact=True, proven_smallest=True)
     # Documents with one profile are interchangeable, so their binary variables add up to one integer.
     alike: dict[_Profile, list[int]] = defaultdict(list)
     for index, document in enumerate(documents):
         if counts := Counter(span.type for span in document.spans):
-            alike[tuple(counts[name] for name in types)].append(index)
+            alike[tuple(counts.get(name, 0) for name in types)].append(index)
     shuffler = random.Random(seed)
     profiles = shuffler.sample(sorted(alike), len(alike))
-    supply = [len(alike[profile]) for profile in profiles]
-    wanted = [min(budget, available) for available in _mentions(profiles, supply, len(types))]
+    mentions = np.array(profiles, dtype=np.int64).reshape(len(profiles), len(types))
+    supply = np.array([len(alike[profile]) for profile in profiles], dtype=np.int64)
+    program = Program(mentions, supply, np.minimum(budget, supply @ mentions))
 
-    taken, proven = _solve(profiles, supply, wanted, total=sum(wanted))
-    if taken is None:
-        leanest, proven_lean = _solve(profiles, supply, wanted, total=None)
-        leanest = leanest or supply
-        taken, proven_few = _solve(profiles, supply, wanted, sum(_mentions(profiles, leanest, len(types))))
-        taken, proven = taken or leanest, proven and proven_lean and proven_few
-
-    chosen = [i for profile, n in zip(profiles, taken, strict=True) for i in shuffler.sample(alike[profile], n)]
+    choose = _at_random if at_random else _fewest
+    chosen, proven = choose(program, [alike[profile] for profile in profiles], shuffler)
     subset = [documents[index] for index in sorted(chosen)]
     recount = Counter(span.type for document in subset for span in document.spans)
-    if any(recount[name] < least for name, least in zip(types, wanted, strict=True)):
+    if any(recount[name] < least for name, least in zip(types, program.wanted, strict=True)):
         raise RuntimeError(f"the solver returned a subset below the budget of {budget}")
     return Subset(subset, all(recount[name] == budget for name in types), proven)
 
 
-def _mentions(profiles: Sequence[_Profile], taken: Sequence[int], types: int) -> list[int]:
-    return [sum(profile[kind] * n for profile, n in zip(profiles, taken, strict=True)) for kind in range(types)]
+def _fewest(program: Program, members: Sequence[list[int]], shuffler: random.Random) -> tuple[list[int], bool]:
+    taken, proven = _cheapest(program, np.ones_like(program.supply))
+    return _sampled(members, taken, shuffler), proven
 
 
-def _solve(
-    profiles: Sequence[_Profile], supply: Sequence[int], wanted: Sequence[int], total: int | None
-) -> tuple[list[int] | None, bool]:
-    """The fewest documents with `total` mentions in all, or without one, the fewest mentions.
+def _at_random(program: Program, members: Sequence[list[int]], shuffler: random.Random) -> tuple[list[int], bool]:
+    """Puts the documents in a random order, and takes the earliest that give the counts.
 
-    Returns how many of each profile to take (None if nothing fits), and whether that answer is proven.
+    A document costs its place in that order for each of its mentions. As every subset has the same number of
+    mentions, neither dense nor sparse documents come cheaper.
     """
-    import highspy
-    import pulp
+    listed = [index for of in members for index in of]
+    place = {index: number for number, index in enumerate(shuffler.sample(listed, len(listed)), 1)}
+    # No subset needs more documents of one kind than the budget.
+    earliest = [sorted(of, key=place.__getitem__)[: program.wanted.max()] for of in members]
+    indices = np.array([index for of in earliest for index in of], dtype=np.int64)
+    mentions = np.repeat(program.mentions, list(map(len, earliest)), axis=0)
+    singly = Program(mentions, np.ones(len(indices), dtype=np.int64), program.wanted)
+    costs = mentions.sum(axis=1) * np.array([place[index] for index in indices.tolist()])
 
-    if not profiles:
-        return [], True
-    problem = pulp.LpProblem("budget", pulp.LpMinimize)
-    take = [problem.add_variable(f"take{index:07}", 0, most, "Integer") for index, most in enumerate(supply)]
-    per_type = [
-        pulp.lpSum(profile[kind] * variable for profile, variable in zip(profiles, take, strict=True) if profile[kind])
-        for kind in range(len(wanted))
-    ]
-    problem += pulp.lpSum(per_type if total is None else take)
-    is_exact = total == sum(wanted)
-    for mentions, least in zip(per_type, wanted, strict=True):
-        if least:
-            problem += (mentions == least) if is_exact else (mentions >= least)
-    if total is not None and not is_exact:
-        problem += pulp.lpSum(per_type) <= total
-
-    class InterruptibleHighs(pulp.HiGHS):  # type: ignore[misc]
-        def callSolver(self, problem: Any) -> None:
-            _run_interruptibly(problem.solverModel)
-
-    # PuLP 3 has no name for a solve that reached the node limit, and raises KeyError.
-    with contextlib.suppress(KeyError):
-        problem.solve(InterruptibleHighs(msg=False, gapRel=0, mip_max_nodes=_MOST_NODES))
-    # PuLP 3 and 4 report status differently, so HiGHS is asked directly.
-    model = problem.solverModel
-    proven = model.getModelStatus() in (
-        highspy.HighsModelStatus.kOptimal,
-        highspy.HighsModelStatus.kInfeasible,
-    )
-    solution = model.getSolution()
-    return ([round(value) for value in solution.col_value] if solution.value_valid else None), proven
+    least = int(program.wanted.sum())
+    taken, proven = singly.solve(costs, least, _RANDOM_GAP)
+    if taken is not None:
+        return indices[taken > 0].tolist(), True
+    leanest, proven = _leanest(program)
+    taken, _ = singly.solve(costs, program.total(leanest), _RANDOM_GAP)
+    return _sampled(members, leanest, shuffler) if taken is None else indices[taken > 0].tolist(), proven
 
 
-def _run_interruptibly(model: Any) -> None:
-    """Python cannot answer Ctrl-C inside a call into HiGHS, so the call is made in another thread."""
-    while model.is_solver_running():  # an interrupted solve may still be stopping
-        time.sleep(0.05)
-    model.HandleUserInterrupt = True
-    thread = model.startSolve()
-    try:
-        while thread.is_alive():
-            thread.join(0.1)
-    except KeyboardInterrupt:
-        model.cancelSolve()
-        atexit.register(thread.join)  # it may take seconds to stop, and Python aborts if it ends before that
-        raise
+def _cheapest(program: Program, costs: NDArray[Any]) -> tuple[Counts, bool]:
+    taken, proven = program.solve(costs, total=int(program.wanted.sum()))
+    if taken is not None:
+        return taken, proven
+    leanest, proven_lean = _leanest(program)
+    taken, proven_few = program.solve(costs, program.total(leanest))
+    return leanest if taken is None else taken, proven and proven_lean and proven_few
+
+
+def _leanest(program: Program) -> tuple[Counts, bool]:
+    """The choice with the fewest mentions in all."""
+    taken, proven = program.solve(program.mentions.sum(axis=1), total=None)
+    return program.supply if taken is None else taken, proven
+
+
+def _sampled(members: Sequence[list[int]], taken: Counts, shuffler: random.Random) -> list[int]:
+    return [index for of, count in zip(members, taken.tolist(), strict=True) for index in shuffler.sample(of, count)]

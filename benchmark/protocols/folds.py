@@ -1,11 +1,20 @@
-"""Fold permutations, fixed splits and fixed samples. Nothing here depends on the run's seed."""
+"""Folds and their permutations, the validation tenth, and samples of documents."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from benchmark.corpora.groups import Unit
 from benchmark.documents import Document
 from benchmark.errors import InputError
 from benchmark.hashing import hash_value
+from benchmark.protocols.cutting import Cutter
+
+log = logging.getLogger("nerbench")
+
+_FOLDS = 5
+# The last tenth of a sorted file is unlike the rest, so a large tenth is taken from several places.
+_MOST_PLACES, _SHORTEST_BLOCK = 5, 150
 
 Splits = Mapping[str, Sequence[Document]]
 
@@ -20,28 +29,52 @@ class Permutation:
 
 
 def complete_splits(splits: Splits, corpus_name: str) -> Splits:
-    """Cuts an unsplit corpus into five folds, and holds out a tenth of training if validation is missing."""
+    """The released name, from before `cut_corpus` also said how it cut."""
+    return cut_corpus(splits, corpus_name)[0]
+
+
+def cut_corpus(splits: Splits, corpus_name: str, group: str | None = None) -> tuple[Splits, Unit | None]:
+    """Cuts an unsplit corpus into five folds, and holds out a tenth of training if validation is missing.
+
+    Also returns what it kept whole, if it had to cut. `group` is the value of --group.
+    """
     if set(splits) in ({"all"}, {"train"}):
-        folds = _cut(next(iter(splits.values())), 5)
-        if not all(folds):
+        cutter = _cutter(next(iter(splits.values())), _FOLDS, corpus_name, group)
+        if not cutter.is_possible:
+            what = "groups" if group and cutter.unit == "groups" else "documents"
             raise InputError(
-                f"{corpus_name}: too few different documents to cut into five folds; "
+                f"{corpus_name}: too few different {what} to cut into five folds; "
                 "name the splits with --train and --test"
             )
-        return {f"fold_{number}": fold for number, fold in enumerate(folds, 1)}
+        return {f"fold_{number}": fold for number, fold in enumerate(cutter.cut(), 1)}, cutter.unit
     if "fold_1" in splits:
         if len(splits) < 3:
             raise InputError(f"{corpus_name}: permutations need at least three folds, not {len(splits)}")
-        return splits
+        return splits, None
     for role in ("train", "test"):
         if role not in splits:
             raise InputError(f"{corpus_name}: no {role} split; name one with --{role}")
     if "validation" in splits:
-        return splits
-    held_out = _cut(splits["train"], 10)[-1]
-    held_texts = {document.text for document in held_out}
-    train = [document for document in splits["train"] if document.text not in held_texts]
-    return {"train": train, "validation": held_out, "test": splits["test"]}
+        return splits, None
+    cutter = _cutter(splits["train"], 10, corpus_name, group)
+    places = min(max(len(splits["train"]) // 10 // _SHORTEST_BLOCK, 1), _MOST_PLACES)
+    held_out = cutter.cut(places)[-1]
+    held = set(map(id, held_out))
+    train = [document for document in splits["train"] if id(document) not in held]
+    return {"train": train, "validation": held_out, "test": splits["test"]}, cutter.unit
+
+
+def _cutter(documents: Sequence[Document], parts: int, corpus_name: str, group: str | None) -> Cutter:
+    cutter = Cutter(documents, parts)
+    if cutter.unit == "groups" and not cutter.is_possible:
+        if parts != _FOLDS and group:
+            log.warning(f"{corpus_name}: under ten groups to train on, so validation may share one with training")
+        elif not group:
+            log.warning(f"{corpus_name}: too few groups to keep each whole, so it is cut into blocks of neighbours")
+        else:
+            return cutter
+        return Cutter(documents, parts, heeds_groups=False)
+    return cutter
 
 
 def permutations(splits: Splits) -> list[Permutation]:
@@ -61,8 +94,7 @@ def fixed_sample(documents: Sequence[Document], size: int | None) -> list[Docume
     return [documents[index] for index in sorted(shuffled[:size])]
 
 
-def _cut(documents: Sequence[Document], parts: int) -> list[list[Document]]:
-    """Copies of one text go to one part, so that none is both trained and tested on."""
-    texts = sorted({document.text for document in documents}, key=hash_value)
-    part_of = {text: position % parts for position, text in enumerate(texts)}
-    return [[document for document in documents if part_of[document.text] == part] for part in range(parts)]
+def drawn_sample(documents: Sequence[Document], size: int, seed: int) -> list[Document]:
+    """Like `fixed_sample`, but each seed draws its own."""
+    shuffled = sorted(range(len(documents)), key=lambda index: hash_value([seed, index]))
+    return [documents[index] for index in sorted(shuffled[:size])]

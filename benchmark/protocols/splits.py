@@ -1,20 +1,25 @@
-"""The documents that each run gets: permutations, fixed samples and budget subsets."""
+"""The documents that each run gets: permutations, fixed samples, and the subsets of budgets and sizes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from benchmark.corpora.copies import copy_sets
 from benchmark.corpora.statistics import count_shared_texts
 from benchmark.documents import Corpus, Document, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.hashing import hash_documents, hash_value
-from benchmark.protocols.budgets import Subset, choose_subset
-from benchmark.protocols.folds import complete_splits, fixed_sample, permutations
+from benchmark.protocols.amounts import RANDOM, WHOLE, Amount
+from benchmark.protocols.budgets import Subset, SubsetRecord, choose_subset
+from benchmark.protocols.facts import DataFacts
+from benchmark.protocols.folds import cut_corpus, drawn_sample, fixed_sample, permutations
 from benchmark.protocols.unlabelled import HeldOutText, read_unlabelled
 
 log = logging.getLogger("nerbench")
+
+_MANY_DOCUMENTS = 1000  # choosing among these may take seconds
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,21 @@ class Split:
         return hash_value([hash_documents(self.train), hash_documents(self.validation)])
 
 
+@dataclass(frozen=True)
+class Draw:
+    """What decides a run's subsets."""
+
+    fold: int
+    amount: Amount
+    seed: int
+
+
 class Splitter:
     """Cuts a corpus as an experiment asks."""
 
-    def __init__(self, corpus: Corpus, experiment: Experiment) -> None:
-        self.corpus = corpus
-        splits = complete_splits(corpus.splits, corpus.name)
+    def __init__(self, corpus: Corpus, experiment: Experiment, left_out: Sequence[str] = ()) -> None:
+        self.corpus, self._group, self._left_out = corpus, experiment.group or "", list(left_out)
+        splits, self._cut = cut_corpus(corpus.splits, corpus.name, experiment.group)
         orders = permutations(splits)
         self.folds = {
             number: Split(
@@ -62,7 +76,9 @@ class Splitter:
         self.training_set = hash_value(
             [hash_documents(part) for fold in self.folds.values() for part in (fold.train, fold.validation)]
         )
-        self._splits: dict[tuple[int, int, int, bool], Split] = {}
+        self._splits: dict[tuple[Draw, bool], Split] = {}
+        self._stored: dict[Draw, dict[str, Mapping[str, SubsetRecord]]] = {}
+        self._facts: dict[int, DataFacts] = {}
         self._own_text = read_unlabelled(experiment.unlabelled, experiment.encoding)
         self.own_text_hash = hash_documents(self._own_text) if self._own_text else ""
         self._test_text: dict[int, set[str]] = {}
@@ -77,15 +93,47 @@ class Splitter:
                     raise InputError(f"{self.corpus.name}: the {role} documents of fold {number} hold no mentions")
         return asked or list(self.folds)
 
-    def split(self, fold: int, budget: int | None, seed: int, tuned: bool) -> Split:
-        if budget is None:
-            whole = self.folds[fold]
+    def chosen_amounts(self, asked: Sequence[Amount]) -> list[Amount]:
+        most = max(len(fold.train) for fold in self.folds.values())
+        too_large = [amount for amount in asked if (amount.size or 0) >= most]
+        for amount in too_large:
+            log.warning(f"--sizes {amount.size}: there are {most:,} training documents, so it is run as all")
+        return list(dict.fromkeys(WHOLE if amount in too_large else amount for amount in asked))
+
+    def remember(self, draw: Draw, training_hash: str, subsets: Mapping[str, SubsetRecord]) -> None:
+        """The subsets of a stored run are not chosen again, so new runs share them whatever the solver's version."""
+        self._stored.setdefault(draw, {})[training_hash] = subsets
+
+    def split(self, draw: Draw, tuned: bool) -> Split:
+        if draw.amount.is_whole:
+            whole = self.folds[draw.fold]
             if tuned and not any(document.spans for document in whole.validation):
-                raise InputError(f"--tune: the validation documents of fold {fold} hold no mentions")
+                raise InputError(f"nothing to tune on: the validation documents of fold {draw.fold} hold no mentions")
             return whole
-        if (key := (fold, budget, seed, tuned)) not in self._splits:
-            self._splits[key] = (self._with_validation if tuned else self._under_budget)(fold, budget, seed)
-        return self._splits[key]
+        if (draw, tuned) not in self._splits:
+            self._splits[draw, tuned] = self._with_validation(draw) if tuned else self._drawn(draw)
+        return self._splits[draw, tuned]
+
+    def facts(self, split: Split) -> DataFacts:
+        """Of one that `split` returned."""
+        if id(split) not in self._facts:
+            known = [*split.train, *split.validation]
+            texts = {document.text for document in known}
+            sets = {self._copies[text] for text in texts & self._copies.keys()}
+            groups = {document.group for document in known} - {""} if self._group else set()
+            self._facts[id(split)] = DataFacts.of(
+                split.test,
+                cut=self._cut,
+                group=self._group,
+                near_duplicates=sum(self._copies.get(d.text) in sets for d in split.test if d.text not in texts),
+                shared_groups=len(groups & {document.group for document in split.test}),
+                left_out=self._left_out,
+            )
+        return self._facts[id(split)]
+
+    @cached_property
+    def _copies(self) -> dict[str, str]:
+        return copy_sets(d.text for fold in self.folds.values() for d in (*fold.train, *fold.validation, *fold.test))
 
     def with_all_unlabelled(self, split: Split, fold: int) -> Split:
         """For a system that learns from unlabelled text: the user's own is added, and near copies of test text go."""
@@ -97,22 +145,41 @@ class Splitter:
         offered = _apart([*split.unlabelled, *self._own_text], split.train, split.validation)
         return replace(split, unlabelled=[d for d in offered if d.text not in self._test_text[fold]])
 
-    def _under_budget(self, fold: int, budget: int, seed: int) -> Split:
-        whole = self.folds[fold]
-        subset = self._subset(whole.train, budget, seed)
+    def _drawn(self, draw: Draw) -> Split:
+        whole = self.folds[draw.fold]
+        subset = self._recalled(draw, "train") or self._subset(whole.train, draw)
         unlabelled = [document.without_spans() for document in _apart(whole.train, subset.documents, whole.test)]
         return Split(subset.documents, (), whole.test, unlabelled, {"train": subset})
 
-    def _with_validation(self, fold: int, budget: int, seed: int) -> Split:
-        whole, plain = self.folds[fold], self.split(fold, budget, seed, tuned=False)
-        subset = self._subset(_apart([*whole.train, *whole.validation], plain.train, whole.test), budget, seed)
-        if not subset.documents:
-            raise InputError(f"--tune: a budget of {budget} leaves no mentions to validate on in fold {fold}")
+    def _with_validation(self, draw: Draw) -> Split:
+        whole, plain = self.folds[draw.fold], self.split(draw, tuned=False)
+        subset = self._recalled(draw, "validation", plain.train)
+        subset = subset or self._subset(_apart([*whole.train, *whole.validation], plain.train, whole.test), draw)
+        if not any(document.spans for document in subset.documents):
+            raise InputError(f"nothing to tune on: {draw.amount.in_short} leaves no mentions over in fold {draw.fold}")
         subsets = plain.subsets | {"validation": subset}
         return Split(plain.train, subset.documents, plain.test, _apart(plain.unlabelled, subset.documents), subsets)
 
-    def _subset(self, documents: Sequence[Document], budget: int, seed: int) -> Subset:
-        return choose_subset(documents, [kind.name for kind in self.corpus.types], budget, seed)
+    def _recalled(self, draw: Draw, role: str, train: Sequence[Document] | None = None) -> Subset | None:
+        """The latest stored subset whose ids still name the documents that its run had."""
+        whole = self.folds[draw.fold]
+        by_id = {d.id: d for d in (*whole.train, *whole.validation)} if draw in self._stored else {}
+        for training_hash, subsets in reversed(self._stored.get(draw, {}).items()):
+            found = {name: [by_id[id] for id in subset.ids if id in by_id] for name, subset in subsets.items()}
+            then = Split(found["train"], found.get("validation", ()), ())
+            if role in subsets and then.training_hash == training_hash and train in (None, then.train):
+                return Subset(found[role], subsets[role].exact, subsets[role].proven_smallest)
+        return None
+
+    def _subset(self, documents: Sequence[Document], draw: Draw) -> Subset:
+        amount, types = draw.amount, [kind.name for kind in self.corpus.types]
+        if amount.size:
+            return Subset(drawn_sample(documents, amount.size, draw.seed), exact=True, proven_smallest=True)
+        if amount.budget and len(documents) >= _MANY_DOCUMENTS:
+            log.info(
+                f"Choosing {amount.in_short} from {len(documents):,} documents (fold {draw.fold}, seed {draw.seed})."
+            )
+        return choose_subset(documents, types, amount.budget or 0, draw.seed, at_random=amount.subsets == RANDOM)
 
 
 def _apart(documents: Sequence[Document], *others: Sequence[Document]) -> list[Document]:

@@ -1,5 +1,6 @@
-"""Equal tuning: every system tries the same grid, and keeps the setting that scores best on validation."""
+"""Equal tuning: every system tries one grid, or as many settings of its own, and keeps its best on validation."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
@@ -8,6 +9,9 @@ from typing import Any, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from benchmark.errors import first_line
+from benchmark.system import Range
+
+_DRAWS_A_TRIAL = 20  # a small space gives the same point again and again
 
 
 class Trial(BaseModel):
@@ -17,6 +21,8 @@ class Trial(BaseModel):
     validation_f1: float | None = None  # macro; None if it failed
     error: str = ""
     seconds: float
+    steps: int = 0
+    tokens: int = 0  # trained on
 
 
 class Scorable(Protocol):
@@ -34,21 +40,59 @@ def grid_points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(names, point, strict=True)) for point in product(*(grid[name] for name in names))]
 
 
-def tune(points: Sequence[dict[str, Any]], fit: Callable[[int], Fitted]) -> tuple[Fitted, list[Trial]]:
-    """Calls `fit` with the number of each point, and keeps the first with the best macro-F1."""
-    best: tuple[float, Fitted] | None = None
-    trials = []
+def search_points(
+    space: Mapping[str, Range | Sequence[Any]], first: Mapping[str, Any], count: int
+) -> list[dict[str, Any]]:
+    """`first`, and then points that cover the space evenly. A longer list begins with a shorter one.
+
+    They are fixed in advance, so every fold and seed tries the same settings, and a plan can name and price them.
+    """
+    from scipy.stats import qmc
+
+    points = [dict(first)]
+    for shares in qmc.Halton(len(space), scramble=False).random(_DRAWS_A_TRIAL * count)[1:].tolist():
+        point = {name: _value_at(share, space[name]) for name, share in zip(space, shares, strict=True)}
+        if len(points) < count and point not in points:
+            points.append(point)
+    return points
+
+
+def _value_at(share: float, values: Range | Sequence[Any]) -> Any:
+    if not isinstance(values, Range):
+        return values[math.floor(share * len(values) + 1e-9)]
+    low, high = values.low, values.high
+    value = low * (high / low) ** share if values.log else low + share * (high - low)
+    if isinstance(low, int) and isinstance(high, int):
+        return round(value)
+    return min(max(float(f"{value:.2g}"), low), high)
+
+
+def tune(
+    points: Sequence[dict[str, Any]],
+    fit: Callable[[int], Fitted],
+    done: Mapping[int, Trial] | None = None,
+    keep: Callable[[int, Trial], None] = lambda number, trial: None,
+) -> tuple[Fitted, list[Trial]]:
+    """Calls `fit` with the number of each point, and keeps the first with the best macro-F1.
+
+    Of the trials in `done`, only a winner is fitted again. `keep` is told of each new trial as it ends.
+    """
+    trials: list[Trial] = []
+    best, best_fitted = -1, None
     for number, values in enumerate(points):
-        started = time.perf_counter()
-        try:
-            fitted = fit(number)
-        except FloatingPointError as error:  # a rate that is too high rules out this point, not the run
-            trials.append(Trial(values=values, error=first_line(error), seconds=time.perf_counter() - started))
-            continue
-        trials.append(trial := fitted.as_trial())
-        if best is None or (trial.validation_f1 or 0) > best[0]:
-            best = trial.validation_f1 or 0, fitted
-        del fitted  # or a losing model would stay in memory while the next one trains
-    if best is None:
+        started, fitted = time.perf_counter(), None  # so that a losing model is freed before the next one trains
+        if not (trial := (done or {}).get(number)):
+            try:
+                fitted = fit(number)
+                trial = fitted.as_trial()
+            except FloatingPointError as error:  # a rate that is too high rules out this point, not the run
+                trial = Trial(values=values, error=first_line(error), seconds=time.perf_counter() - started)
+            keep(number, trial)
+        trials.append(trial)
+        if trial.validation_f1 is not None and (best < 0 or trial.validation_f1 > (trials[best].validation_f1 or 0)):
+            best, best_fitted = number, fitted
+    if best < 0:
         raise FloatingPointError("training diverged at every point of the grid")
-    return best[1], trials
+    if best_fitted is None:
+        (best_fitted := fit(best)).as_trial()  # scored again, so that its costs are those of an unbroken run
+    return best_fitted, trials

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmark.corpora.copies import words_of
 from benchmark.corpora.streams import read_documents
-from benchmark.documents import WORD, Document
+from benchmark.documents import Document
 from benchmark.errors import InputError
 
 _SUFFIXES = (".txt", ".jsonl", ".ndjson")
@@ -50,14 +51,10 @@ class HeldOutText:
         return 2 * len(shared) > len(runs) or any(2 * count > self._sizes[number] for number, count in held.items())
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
-
-
 def _letters(text: str) -> str:
-    return "".join(_words(text))
+    return "".join(words_of(text))
 
 
 def _runs(text: str) -> set[int]:
-    words = _words(text)
+    words = words_of(text)
     return {hash(tuple(words[at : at + _RUN_OF_WORDS])) for at in range(len(words) - _RUN_OF_WORDS + 1)}

@@ -1,5 +1,6 @@
 """Telling when a corpus has been corrected, so that the runs made before that are superseded."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 
@@ -72,6 +73,9 @@ def _has_changed(old: Record, new: Record) -> bool:
     """A hash of sampled documents says something only where both runs took the same sample."""
     if old.data_version and new.data_version:
         return old.data_version.content != new.data_version.content
+    if new.facts and new.facts.cut:  # format 1 cut folds and validation in another way, so only totals can be compared
+        has_own_test = "test" in new.corpus.splits and _same_limits(old, new, "max_test")
+        return _totals(old) != _totals(new) or (has_own_test and old.identity.test_set != new.identity.test_set)
     if old.corpus.splits != new.corpus.splits:
         return True
     if _same_limits(old, new, "max_test") and old.identity.test_set != new.identity.test_set:
@@ -79,6 +83,11 @@ def _has_changed(old: Record, new: Record) -> bool:
     return (
         _same_limits(old, new, "max_train", "max_validation") and old.identity.training_set != new.identity.training_set
     )
+
+
+def _totals(record: Record) -> tuple[int, Counter[str]]:
+    sizes = record.corpus.splits.values()
+    return sum(size.words for size in sizes), sum((Counter(size.mentions) for size in sizes), Counter())
 
 
 def _same_limits(old: Record, new: Record, *names: str) -> bool:

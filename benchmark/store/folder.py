@@ -187,6 +187,5 @@ def _keep_names(old: Path, new: Path) -> None:
 
 def _relative_folder(record: Record) -> Path:
     identity = record.identity
-    budget = "full" if identity.budget is None else f"t{identity.budget}"
-    name = f"fold{identity.fold}-{budget}-seed{identity.seed}-{identity.key}"
+    name = f"fold{identity.fold}-{identity.amount.name}-seed{identity.seed}-{identity.key}"
     return Path(slug(record.corpus.name), slug(identity.system), name)

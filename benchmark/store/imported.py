@@ -10,6 +10,7 @@ from benchmark.corpora.settings import Reading
 from benchmark.documents import EntityType, Size
 from benchmark.hashing import hash_documents, hash_value
 from benchmark.metrics.spans import Scores
+from benchmark.protocols.facts import DataFacts
 from benchmark.store.data_versions import data_version
 from benchmark.store.folder import Store
 from benchmark.store.predictions import UnsavedRun
@@ -39,6 +40,7 @@ def import_predictions(
         training = other.splits.get("train") or other.documents
     size, test_set = Size.of(test), hash_value([hash_documents(test)])
     version = data_version([source_name(gold), reading.strict, reading.tag_column, reading.token_column], [test])
+    facts = DataFacts.of(test, group=reading.group or "")
     paths = list(dict.fromkeys(map(str, predictions)))
     names = [Path(path).name for path in paths]
     results = []
@@ -73,6 +75,7 @@ def import_predictions(
             corpus=described,
             data_version=version,
             sizes=sizes,
+            facts=facts,
             finished=now(),
             notes=["read in strict mode"] if reading.strict else [],
         )
@@ -90,6 +93,7 @@ def store_imported(runs: Sequence[UnsavedRun], store: Store) -> None:
             store.save(run, replaces=found.paths[0] if found else None)
         elif run.known is not None or found.damage():
             store.save(run, replaces=found.folder)
-        elif found.status == "superseded":  # it stays as it is, since it may know which mentions were seen
-            found.mark(data_version=run.record.data_version)
+        elif found.status == "superseded" or found.record.facts != run.record.facts:
+            # It stays as it is, since it may know which mentions were seen.
+            found.mark(data_version=run.record.data_version, facts=run.record.facts)
             found.write_marks()

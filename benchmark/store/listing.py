@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.errors import InputError, unknown
+from benchmark.protocols.amounts import FEWEST
 from benchmark.store.contents import STATUSES, MissingRun
 from benchmark.store.folder import Store
-from benchmark.store.record import Record
+from benchmark.store.record import OWN_STEPS, Record
 from benchmark.store.stored import StoredRun, key_in_name
 
 
@@ -41,14 +42,21 @@ class Entry:
         if not self.record:
             return {}
         identity = self.record.identity
-        budget = "full" if identity.budget is None else identity.budget
-        return {"fold": identity.fold, "budget": budget, "seed": identity.seed}
+        return {"fold": identity.fold, "budget": identity.amount.in_budget_column, "seed": identity.seed}
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those set away from the recipe, and for a tuned one its grid."""
-        record = self.record
-        return {name: record.options[name] for name in record.changed} | record.identity.grid if record else {}
+        """Those set away from the recipe, how it was tuned, and how its budget was spent."""
+        if not (record := self.record):
+            return {}
+        identity = record.identity
+        options = {name: record.options[name] for name in record.changed}
+        options |= {"trials": identity.trials} if identity.trials else identity.grid
+        if identity.subsets != FEWEST:
+            options["subsets"] = identity.subsets
+        if identity.step_rule == OWN_STEPS:
+            options["steps"] = OWN_STEPS
+        return options
 
 
 def list_entries(store: Store) -> list[Entry]:
@@ -98,7 +106,7 @@ def _order(entry: Entry) -> tuple[float, ...]:
     if not entry.record:
         return ()
     identity = entry.record.identity
-    return float("inf") if identity.budget is None else identity.budget, identity.fold, identity.seed
+    return identity.amount.is_whole, identity.size or 0, identity.budget or 0, identity.fold, identity.seed
 
 
 def _of_stored(run: StoredRun) -> Entry:

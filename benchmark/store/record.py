@@ -7,11 +7,15 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from benchmark.documents import EntityType, Size
 from benchmark.hashing import hash_value
+from benchmark.protocols.amounts import FEWEST, Amount
+from benchmark.protocols.budgets import SubsetRecord
+from benchmark.protocols.facts import DataFacts
 from benchmark.protocols.folds import Permutation
 from benchmark.protocols.tuning import Trial
 
 FORMAT_VERSION = 2
 OUTSIDE = "outside"  # the recipe of predictions that another tool made
+OWN_STEPS = "own"  # the step rule of --steps own
 
 
 class _Frozen(BaseModel):
@@ -27,13 +31,16 @@ class Identity(_Frozen):
     plugin_hash: str = ""  # of a plugin's file, or of an installed plugin's code and version
     options: dict[str, Any]  # models and files by revision or content; without the tuned ones
     grid: dict[str, list[Any]] = {}
+    trials: int | None = None  # how many settings --trials took from the search space, whose values are the grid
     types: list[str]
     questions: dict[str, str] = {}
     test_set: str  # the test documents of all permutations: runs that share it share a table
     training_set: str  # likewise for training and validation, before any budget
-    data: str = ""  # the documents that a budget chose
+    data: str = ""  # the documents that a budget or size chose
     fold: int
     budget: int | None = None
+    subsets: str = FEWEST
+    size: int | None = None
     seed: int
     step_limit: int | None = None
     step_rule: str = ""
@@ -46,10 +53,16 @@ class Identity(_Frozen):
         return hash_value(self.model_dump(exclude_defaults=True))[:16]
 
     @property
+    def amount(self) -> Amount:
+        return Amount(self.budget, self.subsets, self.size)
+
+    def key_without(self, *names: str) -> str:
+        """What runs share if they differ only in these."""
+        return hash_value(self.model_dump(exclude_defaults=True, exclude=set(names)))
+
+    @property
     def row_key(self) -> str:
-        """What runs share if they differ only in fold, budget and seed."""
-        per_run = {"fold", "budget", "seed", "data", "step_limit", "step_rule"}
-        return hash_value(self.model_dump(exclude_defaults=True, exclude=per_run))
+        return self.key_without("fold", "budget", "subsets", "size", "seed", "data", "step_limit", "step_rule")
 
     @property
     def system_key(self) -> str:
@@ -64,12 +77,6 @@ class CorpusRecord(_Frozen):
     splits: dict[str, Size]  # before any sampling
     permutations: list[Permutation]
     limits: dict[str, int]  # --max-train and the like
-
-
-class SubsetRecord(_Frozen):
-    ids: list[str]
-    exact: bool
-    proven_smallest: bool
 
 
 class DataVersion(_Frozen):
@@ -96,8 +103,10 @@ class Record(_Frozen):
     corpus: CorpusRecord
     data_version: DataVersion | None = None  # format 1 has none
     sizes: dict[str, Size]  # train, validation, test and, if it reads any, unlabelled, as the run got them
-    subsets: dict[str, SubsetRecord] = {}  # train and validation, under a budget
+    subsets: dict[str, SubsetRecord] = {}  # train and validation, under a budget or size
     duplicates: int = 0  # test texts that also stand in its training or validation documents
+    facts: DataFacts | None = None  # earlier releases kept none
+    deterministic: bool = False  # its system declares that the seed changes nothing
 
     trials: list[Trial] = []
     chosen: dict[str, Any] = {}
@@ -116,11 +125,13 @@ class Record(_Frozen):
     @model_validator(mode="after")
     def _has_what_reports_read(self) -> Self:
         needed = {"sizes": ["train", "validation", "test"], "options": self.changed}
-        if self.identity.budget:
+        if self.identity.amount.is_drawn:
             needed["subsets"] = ["train"]
         for field, names in needed.items():
             if missing := [name for name in names if name not in getattr(self, field)]:
                 raise ValueError(f"{field} lacks {missing[0]}")
+        if (facts := self.facts) and facts.units and sum(n for _, n in facts.stretches) != self.sizes["test"].documents:
+            raise ValueError("its units are not those of its test documents")
         if not all("step" in point for point in self.history):
             raise ValueError("history lacks a step")
         return self
@@ -133,8 +144,17 @@ class Record(_Frozen):
     def place(self) -> str:
         """Its place in an experiment's grid."""
         identity = self.identity
-        budget = "" if identity.budget is None else f", t={identity.budget}"
-        return f"fold {identity.fold}{budget}, seed {identity.seed}"
+        amount = "" if identity.amount.is_whole else f", {identity.amount.in_short}"
+        return f"fold {identity.fold}{amount}, seed {identity.seed}"
+
+    @property
+    def losing_trials(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.values != self.chosen]
+
+    def validation_mentions_used(self, name: str | None = None) -> int:
+        """Of one type or of all. They count only if the system was scored on them."""
+        mentions = self.sizes["validation"].mentions if self.trials or self.validation_seconds else {}
+        return mentions.get(name, 0) if name else sum(mentions.values())
 
     @property
     def is_outside(self) -> bool:

@@ -18,6 +18,7 @@ from benchmark.files import open_text, write_whole
 from benchmark.hashing import hash_value
 from benchmark.metrics.mistakes import Tested
 from benchmark.metrics.spans import Outcomes
+from benchmark.protocols.facts import DataFacts
 from benchmark.registry import BUILT_IN
 from benchmark.store.cache import Cache
 from benchmark.store.format_1 import upgraded
@@ -39,6 +40,7 @@ class Marks(BaseModel):
     variant_of: str | None = None  # two parts of the identity that format 1 may lack
     plugin_hash: str | None = None
     data_version: DataVersion | None = None  # of a later command that found the run's data unchanged
+    facts: DataFacts | None = None  # likewise
 
 
 class StoredRun(FinishedRun):
@@ -54,8 +56,8 @@ class StoredRun(FinishedRun):
         self.marks = marks = self.marks.model_copy(update=changes)
         learnt = marks.model_dump(include={"variant_of", "plugin_hash"}, exclude_none=True)
         self.identity = self.saved.identity.model_copy(update=learnt)
-        update = {"identity": self.identity, "data_version": marks.data_version or self.saved.data_version}
-        self.unrenamed = self.saved.model_copy(update=update)
+        update = {name: getattr(marks, name) or getattr(self.saved, name) for name in ("data_version", "facts")}
+        self.unrenamed = self.saved.model_copy(update=update | {"identity": self.identity})
         self.record = renamed(self.unrenamed, marks.system, marks.corpus, self.knows_class)
 
     def write_marks(self) -> None:

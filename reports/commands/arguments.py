@@ -37,7 +37,7 @@ Offsets = Annotated[Text, flag("Data", "code-points|utf-16", "What offsets count
 Device = Annotated[Text, flag(None, "NAME", "auto (default), cpu, cuda, cuda:N or mps.")]
 TagColumn = Annotated[int | None, flag("Data", "N", "The column of gold tags, from 1. Default: found.")]
 TokenColumn = Annotated[int | None, flag("Data", "N", "The column of tokens, from 1. Default: found.")]
-
+GroupField = Annotated[Text, flag("Data", "FIELD", "Documents that share it, or a file or folder, stay together.")]
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 

@@ -13,6 +13,7 @@ from benchmark.wording import plural
 from reports.commands.arguments import (
     Encoding,
     Format,
+    GroupField,
     Json,
     Offsets,
     Questions,
@@ -52,6 +53,7 @@ def data(
     token_column: TokenColumn = None,
     to: Annotated[Text, flag(None, "FORMAT", f"Convert to {', '.join(WRITERS)}.")] = None,
     out: Annotated[Path | None, flag(None, "PATH", "The file or folder to convert into.")] = None,
+    group: GroupField = None,
 ) -> None:
     """Show a corpus's statistics and problems, or convert it."""
     if bool(to) != bool(out):

@@ -7,7 +7,9 @@ from typing import Annotated
 import reports
 from reports.commands.arguments import (
     Folder,
+    Json,
     Repeated,
+    as_json_text,
     flag,
     joined,
 )
@@ -20,11 +22,13 @@ def report(
     systems: Annotated[Repeated, flag(None, "A,B", "Only these systems.")] = None,
     dataset: Annotated[Repeated, flag(None, "A,B", "Only these corpora.")] = None,
     out: Annotated[Path | None, flag(None, "DIR", "Write the report here. Default: the results folder.")] = None,
+    as_json: Json = False,
 ) -> None:
     """Write every table and figure from the stored runs."""
-    print_report(reports.write_report(folder, systems=joined(systems), dataset=joined(dataset), out=out))
+    print_report(reports.write_report(folder, systems=joined(systems), dataset=joined(dataset), out=out), as_json)
 
 
-def print_report(written: "reports.Report") -> None:
-    print(written.summary)
+def print_report(written: "reports.Report", as_json: bool = False) -> None:
+    described = {"comparisons": written.comparisons, "notices": written.notices}
+    print(as_json_text(described) if as_json else written.summary)
     log.info(f"Report: {written.path} and {written.path.with_suffix('.html')}")

@@ -12,6 +12,7 @@ from benchmark.store.imported import import_predictions, store_imported
 from reports.commands.arguments import (
     Encoding,
     Format,
+    GroupField,
     Json,
     Offsets,
     TagColumn,
@@ -39,6 +40,7 @@ def score(
     prediction_column: Annotated[int | None, flag("Data", "N", "Of predicted tags. Default: the last.")] = None,
     train: Annotated[Text, flag("Data", "X", "The training data, to tell seen mentions from unseen.")] = None,
     out: Annotated[Path | None, flag(None, "DIR", "Also store them there, and write a full report.")] = None,
+    group: GroupField = None,
 ) -> None:
     """Score and compare prediction files made by any tool."""
     from reports.console.imported import imported_as_json, imported_as_text

@@ -21,6 +21,7 @@ from reports.commands.arguments import (
     Device,
     Encoding,
     Format,
+    GroupField,
     Offsets,
     Questions,
     Rename,
@@ -53,6 +54,7 @@ def train_and_report(
     recipe: Annotated[Text, flag("Systems", "paper|quick", "Default: quick on the sample, else paper.")] = None,
     set: Annotated[Repeated, flag("Systems", "SYSTEM.lr=5e-5", "An option of one system, or of all.")] = None,
     tune: Annotated[Repeated, flag("Systems", "lr=2e-5,1e-4", "One grid for all, chosen on validation.")] = None,
+    trials: Annotated[int | None, flag("Systems", "N", "Tune each on N settings from its search space.")] = None,
     dataset: Annotated[
         Text,
         flag("Data", "X", "sample (default), buster, wnut17, bionlp13cg, ontonotes5, hf:ID or a path."),
@@ -69,8 +71,12 @@ def train_and_report(
     offsets: Offsets = None,
     tag_column: TagColumn = None,
     token_column: TokenColumn = None,
+    group: GroupField = None,
     folds: Annotated[Repeated, flag("Protocol", "all|1,3", "Which permutations. Default: 1.")] = None,
     budgets: Annotated[Repeated, flag("Protocol", "0,10,full", "Training mentions a type. Default: full.")] = None,
+    subsets: Annotated[Text, flag("Protocol", "fewest|random", "How a budget is drawn. Default: fewest.")] = None,
+    steps: Annotated[Text, flag("Protocol", "equal|own", "Under a budget, msqa's (default) or the recipe's.")] = None,
+    sizes: Annotated[Repeated, flag("Protocol", "100,400,all", "Training documents, drawn by the seed.")] = None,
     seeds: Annotated[Repeated, flag("Protocol", "1,2,3", "Repeats. Default: 1.")] = None,
     max_train: Annotated[int | None, flag("Protocol", "N", "Train on a fixed sample of documents.")] = None,
     max_validation: Annotated[int | None, flag("Protocol", "N", "Validate on a fixed sample.")] = None,
@@ -101,7 +107,7 @@ def train_and_report(
         return
     for name in ("config", "dry_run", "version"):
         settings.pop(name, None)
-    for name in settings.keys() & {"systems", "unlabelled", "types", "folds", "budgets", "seeds"}:
+    for name in settings.keys() & {"systems", "unlabelled", "types", "folds", "budgets", "sizes", "seeds"}:
         settings[name] = ",".join(dict.fromkeys(joined(settings[name])))
     grid = grouped(pairs("--tune", tune), lambda pair: pair[0])
     settings |= {

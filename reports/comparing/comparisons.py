@@ -1,14 +1,19 @@
-"""Rows grouped by what may be compared: first by test set, and then by budget."""
+"""Rows grouped by what may be compared: first by test set, and then by the amount of training data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchmark.documents import EntityType
 from benchmark.files import slug
 from benchmark.hashing import hash_value
 from benchmark.lists import grouped
 from benchmark.metrics.significance import Counts, Significance, compare
+from benchmark.protocols.amounts import Amount
+from benchmark.protocols.facts import DataFacts
 from benchmark.store.contents import MissingRun
 from benchmark.store.predictions import FinishedRun
 from benchmark.store.record import CorpusRecord, Record
@@ -23,15 +28,14 @@ class Comparison:
 
     stem: str  # of its files
     corpus_title: str
-    budget: int | None
+    amount: Amount
     rows: Sequence[Row]
     absent: Sequence[MissingRun] = ()  # of systems that have no row, as none of their runs gives scores
     file_names: dict[Row, str] = field(default_factory=dict)  # for the tables of a single row
 
     @property
     def title(self) -> str:
-        setting = {None: "", 0: ", zero-shot"}.get(self.budget, f", {self.budget} mentions a type")
-        return self.corpus_title + setting
+        return ", ".join(filter(None, [self.corpus_title, self.amount.in_words]))
 
     @cached_property
     def labels(self) -> dict[Row, str]:
@@ -45,12 +49,12 @@ class Comparison:
 
     @cached_property
     def ranked(self) -> list[Row]:
-        """The rows that are held against each other: those on the same folds and, under a budget, subsets.
+        """The rows that are held against each other: those on the same folds and, under a budget or size, subsets.
 
         A row with a failed run is left out, since the runs that survive are likely to be its better ones.
         """
         whole = (row for row in self.rows if not row.has_failures)
-        alike = grouped(whole, lambda row: (row.folds, row.subsets if self.budget else ())).values()
+        alike = grouped(whole, lambda row: (row.folds, row.subsets if self.amount.is_drawn else ())).values()
         return max(
             alike, key=lambda rows: (len(rows) > 1, len(rows[0].folds), len(rows), len(rows[0].runs)), default=[]
         )
@@ -61,11 +65,18 @@ class Comparison:
         return [row for row in self.rows if row not in self.ranked and not row.has_failures]
 
     @cached_property
+    def grouping(self) -> dict[int, DataFacts]:
+        """For each ranked fold, the facts of the run that resamples its documents in the fewest groups."""
+        records = grouped((run.record for row in self.ranked for run in row.runs), lambda r: r.identity.fold)
+        return {fold: min(of, key=_count_units).facts or DataFacts() for fold, of in records.items()}
+
+    @cached_property
     def significance(self) -> dict[str, Significance]:
-        """By metric, indexed like `ranked`. Empty if nothing is ranked, or a fold has a single test document."""
-        if not self.ranked or any(run.record.sizes["test"].documents < 2 for run in self.ranked[0].runs):
+        """By metric, indexed like `ranked`. Empty if nothing is ranked, or a fold has a single document or group."""
+        if not self.ranked or any(_count_units(run.record) < 2 for row in self.ranked for run in row.runs):
             return {}
-        return compare([_counts(row) for row in self.ranked], seeds_are_shared=bool(self.budget))
+        units = {fold: _unit_of_each(facts) for fold, facts in self.grouping.items() if facts.units}
+        return compare([_counts(row) for row in self.ranked], self.amount.is_drawn, units=units)
 
     def letter(self, row: Row) -> str:
         turns, position = divmod(self.rows.index(row), 26)
@@ -76,7 +87,7 @@ class Comparison:
 class TestSet:
     stem: str
     title: str
-    comparisons: Sequence[Comparison]  # full data first, then budgets from the smallest
+    comparisons: Sequence[Comparison]  # full data first, then budgets and sizes from the smallest
     rows: Sequence[Row]
 
     @property
@@ -99,9 +110,9 @@ def group_by_test_set(
             title = f"{title} (test set {digest[:6]})"
         gaps = missing_by_hash.get(digest, [])
         rows = make_rows(by_hash[digest], gaps)
-        by_budget = grouped(rows, lambda row: row.budget)
-        budgets = sorted(by_budget, key=lambda budget: -1 if budget is None else budget)
-        comparisons = [_comparison(stems[digest], title, by_budget[budget], gaps, names) for budget in budgets]
+        by_amount = grouped(rows, lambda row: row.amount)
+        amounts = sorted(by_amount, key=lambda amount: amount.order)
+        comparisons = [_comparison(stems[digest], title, by_amount[amount], gaps, names) for amount in amounts]
         test_sets.append(TestSet(stems[digest], title, comparisons, rows))
     return sorted(test_sets, key=lambda test_set: test_set.stem)
 
@@ -118,10 +129,10 @@ def name_test_sets(runs: Sequence[FinishedRun], names: FileNames) -> dict[str, s
 
 
 def _comparison(stem: str, title: str, rows: list[Row], missing: Sequence[MissingRun], names: FileNames) -> Comparison:
-    budget = rows[0].budget
+    amount = rows[0].amount
     in_rows = {run for row in rows for run in row.missing}
-    absent = [run for run in missing if run.record and run.record.identity.budget == budget and run not in in_rows]
-    comparison = Comparison(stem if budget is None else f"{stem}-t{budget}", title, budget, rows, absent)
+    absent = [run for run in missing if run.record and run.record.identity.amount == amount and run not in in_rows]
+    comparison = Comparison(stem if amount.is_whole else f"{stem}-{amount.name}", title, amount, rows, absent)
     wishes = {}
     for row in sorted(rows, key=lambda row: min(run.record.finished for run in row.runs)):
         name, values = slug(row.system).lower(), {name: facet.value for name, facet in row.facets.items()}
@@ -141,3 +152,14 @@ def _title(records: Sequence[Record]) -> str:
 
 def _counts(row: Row) -> Counts:
     return {fold: {run.record.identity.seed: run.outcomes() for run in runs} for fold, runs in row.by_fold.items()}
+
+
+def _count_units(record: Record) -> int:
+    if record.facts and record.facts.units:
+        return len(dict(record.facts.stretches))
+    return record.sizes["test"].documents
+
+
+def _unit_of_each(facts: DataFacts) -> NDArray[np.intp]:
+    units, lengths = zip(*facts.stretches, strict=True)
+    return np.repeat(np.unique(units, return_inverse=True)[1], lengths)

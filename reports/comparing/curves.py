@@ -1,32 +1,71 @@
-"""Linking one system's rows across budgets into a learning curve."""
+"""Linking one system's rows across budgets or sizes into a learning curve."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchmark.lists import grouped
-from reports.comparing.comparisons import TestSet
-from reports.comparing.labels import label_rows
+from benchmark.protocols.amounts import RANDOM, WHOLE, ZERO_SHOT, Amount
+from reports.comparing.comparisons import Comparison, TestSet
+from reports.comparing.labels import cap_on, label_rows
 from reports.comparing.rows import Row
 
 
 @dataclass(frozen=True)
 class Curve:
     label: str
-    points: dict[int | None, Row]  # by budget; None is the full data
+    points: dict[Amount, Row]
 
 
-def learning_curves(test_set: TestSet) -> list[Curve]:
-    """Empty unless the test set has a budget."""
-    if all(row.budget is None for row in test_set.rows):
-        return []
-    trained = grouped((row for row in test_set.rows if row.budget), _values_of)
-    curves = [{row.budget: row for row in rows} for rows in trained.values()]
-    for budget in (None, 0):
-        candidates = [row for row in test_set.rows if row.budget == budget]
+@dataclass(frozen=True)
+class Series:
+    """The curves of one table and figure."""
+
+    name: str  # of its files
+    axis: str  # what its amounts count
+    comparisons: Sequence[Comparison]  # from the smallest amount to the whole
+    curves: Sequence[Curve]
+
+    @property
+    def cap(self) -> str:
+        return cap_on([curve.points[WHOLE] for curve in self.curves if WHOLE in curve.points])
+
+    @property
+    def is_of_sizes(self) -> bool:
+        return any(comparison.amount.size for comparison in self.comparisons)
+
+
+def learning_curves(test_set: TestSet) -> list[Series]:
+    """One series for each way of drawing training data that the test set has met."""
+    ends = grouped((c for c in test_set.comparisons if not c.amount.is_drawn), lambda c: c.amount)
+    by_kind = grouped((c for c in test_set.comparisons if c.amount.is_drawn), lambda c: _kind(c.amount))
+    if ZERO_SHOT in ends and not any(c.amount.budget for c in test_set.comparisons):
+        by_kind = {_kind(ZERO_SHOT): [], **by_kind}
+    series = []
+    for (name, axis), drawn in by_kind.items():
+        start = [] if any(c.amount.size for c in drawn) else ends.get(ZERO_SHOT, [])
+        comparisons = [*start, *drawn, *ends.get(WHOLE, [])]
+        series.append(Series(f"{test_set.stem}-{name}", axis, comparisons, _curves(test_set, comparisons)))
+    return series
+
+
+def _kind(amount: Amount) -> tuple[str, str]:
+    if amount.size:
+        return "sizes", "training documents"
+    if amount.subsets == RANDOM:
+        return "budgets-random", "training mentions of each type, drawn at random"
+    return "budgets", "training mentions of each type"
+
+
+def _curves(test_set: TestSet, comparisons: Sequence[Comparison]) -> list[Curve]:
+    rows = [row for row in test_set.rows if any(row.amount == comparison.amount for comparison in comparisons)]
+    trained = grouped((row for row in rows if row.amount.is_drawn), _values_of)
+    curves = [{row.amount: row for row in alike} for alike in trained.values()]
+    for end in (WHOLE, ZERO_SHOT):
+        candidates = [row for row in rows if row.amount == end]
         for points in curves:
             if nearest := _nearest(next(iter(points.values())), candidates):
-                points[budget] = nearest
-        curves += [{budget: row} for row in candidates if not any(row in points.values() for points in curves)]
+                points[end] = nearest
+        curves += [{end: row} for row in candidates if not any(row in points.values() for points in curves)]
     curves.sort(key=lambda points: test_set.rows.index(next(iter(points.values()))))
     anchors = [next(iter(points.values())) for points in curves]
     labels = label_rows(anchors)
@@ -47,7 +86,8 @@ def _nearest(anchor: Row, candidates: Sequence[Row]) -> Row | None:
         names = values.keys() | own.keys()
         if row.record.length_options is None:  # format 1 does not name them, but they are what the anchor lacks
             names &= own.keys()
-        overridden = _options(row.record.length_options or ())
+        # A step limit overrides these, and on plenty of data the floor is off. Either way one row lacks them.
+        overridden = _options(row.record.length_options or ()) - (values.keys() & own.keys())
         return {name for name in names - overridden - {"steps", "age"} if values.get(name) != own.get(name)}
 
     # A zero-shot row may differ in whatever matters only to training.

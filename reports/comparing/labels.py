@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from benchmark.wording import plural
 from reports.comparing.rows import Row
 
 
@@ -22,11 +23,19 @@ def backbone(row: Row) -> str:
     return re.sub("@[0-9a-f]{40}$", "", PurePath(row.record.options["model"]).name)
 
 
+def cap_on(rows: Sequence[Row]) -> str:
+    """For rows without a budget or size: how --max-train limits them, if it does."""
+    caps = {row.record.corpus.limits.get("max_train") for row in rows}
+    if len(caps) > 1:
+        return "no budget"
+    return f"max-train {cap}" if caps and (cap := caps.pop()) else ""
+
+
 def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
     siblings = [other for other in rows if other.system == row.system]
     details = [backbone(row)]
     if row.record.identity.grid:
-        details.append("tuned")
+        details.append(plural(trials, "trial") if (trials := row.record.identity.trials) else "tuned")
     if _read_extra_text(row):
         details.append("extra text")
     if len({other.record.recipe for other in siblings}) > 1 and not in_full:
@@ -44,7 +53,7 @@ def _differs(facet: str, row: Row, other: Row) -> bool:
     if facet in other.facets:
         return other.facets[facet].value != row.facets[facet].value
     # The other row has that option at its neutral value, unless only its budget overrides it.
-    return bool(other.budget) == bool(row.budget)
+    return bool(other.record.identity.step_limit) == bool(row.record.identity.step_limit)
 
 
 def _read_extra_text(row: Row) -> bool:
@@ -60,7 +69,8 @@ def _rivals(facet: str, row: Row, rows: Sequence[Row], siblings: Sequence[Row], 
     if facet.removeprefix("option ") in row.record.resources:  # whether one is used at all shows in another option
         return [other for other in siblings if other.record.resources.get(facet.removeprefix("option "))]
     if (option := facet.removeprefix("option ")) in row.record.identity.grid and not in_full:
-        return [other for other in siblings if option in other.record.identity.grid]
+        alike = (other for other in siblings if other.record.identity.trials == row.record.identity.trials)
+        return [other for other in alike if option in other.record.identity.grid]
     return siblings
 
 
@@ -70,7 +80,7 @@ def _training_details(row: Row, rivals: Sequence[Row], in_full: bool) -> list[st
     if any(other.record.corpus.name != corpus.name for other in rivals):
         details.insert(0, f"trained on {corpus.name.partition(' to ')[0]}")
     elif not details and any(other.record.corpus.limits != corpus.limits for other in rivals):
-        details.append("all training documents")
+        details.append("all training documents" if row.amount.is_whole else "no max-train")
     if in_full or not details:
         details.append(row.facets["training set"].text)
     return details

@@ -1,16 +1,22 @@
 """The sentences under a table that say how it was made, and what in it to distrust."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
 from benchmark.lists import grouped
-from benchmark.store.record import Record
+from benchmark.protocols.amounts import FEWEST
+from benchmark.store.record import OWN_STEPS, Record
 from benchmark.wording import plural
 from reports.comparing import gaps
-from reports.comparing.rows import Row
+from reports.comparing.rows import Labels, Row
+from reports.comparing.validation import validated_models
 
-Labels = Mapping[Row, str]
+_KEPT_WHOLE = {
+    "documents": "whole documents",
+    "groups": "whole groups",
+    "blocks": "blocks of neighbouring documents",
+}
 
 
 def how_it_was_made(labels: Labels) -> list[str]:
@@ -18,6 +24,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
     facts: list[Callable[[Row], str]] = [
         _design,
         lambda row: gaps.in_brief(row.missing),
+        _cut,
         _training,
         _unlabelled,
         _changes,
@@ -30,7 +37,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
         _out_of_reach,
     ]
     sentences = [sentence for fact in facts for sentence in _for_rows(labels, fact)]
-    if any(len(row.runs) > 1 for row in labels):
+    if any(row.varies for row in labels):
         across = "folds, each the mean of its seeds" if any(len(row.folds) > 1 for row in labels) else "seeds"
         sentences.append(f"Cells are the mean ± sample standard deviation across {across}.")
     return [*sentences, *filter(None, [_mixed_precisions(labels), corpus.note])]
@@ -41,7 +48,13 @@ def warnings_about(labels: Labels) -> list[str]:
         ("predicted nothing", lambda row: sum(r.scores.micro.tp + r.scores.micro.fp == 0 for r in row.runs)),
         ("training loss hardly fell", lambda row: sum(_loss_hardly_fell(run.record) for run in row.runs)),
     ]
-    return [
+    climbing = [
+        f"{model.label}: its validation score was still climbing in {count} of {plural(len(model.curves), 'run')}, "
+        "so it may gain from longer training."
+        for model in validated_models(labels)
+        if (count := sum(curve.is_climbing for curve in model.curves))
+    ]
+    return climbing + [
         f"{label}: {fault} in {count} of {plural(len(row.runs), 'run')}."
         for row, label in labels.items()
         for fault, counter in faults
@@ -110,11 +123,21 @@ def _design(row: Row) -> str:
         return f"predicted outside nerbench, on {tested}"
     recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
     absent = len(row.folds) * len(row.seeds) - len(row.runs)
+    is_seedless = row.record.deterministic and len(row.seeds) == 1 and not row.amount.is_drawn
+    seeds = "deterministic, so one seed" if is_seedless else _listed("seed", row.seeds)
     return (
-        f"recipe {recipes}; {_listed('fold', row.folds)}; {_listed('seed', row.seeds)}"
+        f"recipe {recipes}; {_listed('fold', row.folds)}; {seeds}"
         f"{f' ({absent} of these runs missing)' if absent else ''}; "
         f"tested on {tested}"
     )
+
+
+def _cut(row: Row) -> str:
+    if not (facts := row.record.facts) or not facts.cut:
+        return ""
+    what = "folds were" if "fold_1" in row.record.corpus.splits else "the validation tenth was"
+    by = f" (--group {facts.group})" if facts.group and facts.cut == "groups" else ""
+    return f"{what} cut as {_KEPT_WHOLE[facts.cut]}{by}, with near duplicates kept together"
 
 
 def _training(row: Row) -> str:
@@ -136,6 +159,9 @@ def _changes(row: Row) -> str:
 
 
 def _steps(row: Row) -> str:
+    if row.record.identity.step_rule == OWN_STEPS:
+        taken = [round(run.record.counters.get("train", {}).get("steps", 0)) for run in row.runs]
+        return f"{span_of(taken)} steps, by its own recipe"
     limits = [limit for run in row.runs if (limit := run.record.identity.step_limit)]
     return f"{span_of(limits)} steps, as many as {row.record.identity.step_rule}" if limits else ""
 
@@ -144,6 +170,8 @@ def _subsets(row: Row) -> str:
     parts = []
     if row.budget and "validation" in row.record.subsets:
         parts.append(f"tuned on a second subset, so {2 * row.budget} mentions a type were used")
+    elif "validation" in row.record.subsets:
+        parts.append("tuned on a second sample of documents, so more were labelled than trained on")
     for role in row.record.subsets:
         if inexact := [run.record for run in row.runs if not run.record.subsets[role].exact]:
             counts = [r.sizes[role].mentions.get(name, 0) for r in inexact for name in r.identity.types]
@@ -153,7 +181,8 @@ def _subsets(row: Row) -> str:
                 f"with the least excess ({span_of(counts)} a type)"
             )
     if not all(subset.proven_smallest for run in row.runs for subset in run.record.subsets.values()):
-        parts.append("the solver stopped before proving its subset the smallest")
+        best = "the smallest" if row.amount.subsets == FEWEST else "to have the least excess"
+        parts.append(f"the solver stopped before proving its subset {best}")
     return "; ".join(parts)
 
 
@@ -161,7 +190,11 @@ def _grid_ends(row: Row) -> str:
     """The best value may lie beyond the grid, which would be unfair to this system."""
     parts = []
     for name, values in row.record.identity.grid.items():
-        if len(values) > 2 and all(isinstance(value, int | float) for value in values):
+        if (
+            len(values) > 2
+            and not row.record.identity.trials
+            and all(isinstance(value, int | float) for value in values)
+        ):
             chosen = Counter(run.record.options[name] for run in row.runs)
             parts += [
                 f"{name}={end}, an end of the grid, won in {chosen[end]} of {plural(len(row.runs), 'run')}"

@@ -17,4 +17,4 @@ _THESIS = {
 def published_scores(row: Row) -> tuple[Spread, Spread] | None:
     corpus = row.record.corpus
     is_buster = corpus.name.lower() in ("buster", "hf:expertai/buster") and len(corpus.types) == 6
-    return _THESIS.get(row.system) if is_buster and row.record.recipe == "paper" and row.budget is None else None
+    return _THESIS.get(row.system) if is_buster and row.record.recipe == "paper" and row.amount.is_whole else None

@@ -1,16 +1,17 @@
 """Stored runs grouped into rows, which average folds and seeds and nothing else."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
 
 from benchmark.hashing import hash_value
 from benchmark.lists import grouped
+from benchmark.protocols.amounts import Amount
 from benchmark.store.contents import MissingRun
 from benchmark.store.predictions import FinishedRun
-from benchmark.store.record import Record
+from benchmark.store.record import OWN_STEPS, Record
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Row:
     def budget(self) -> int | None:
         return self.record.identity.budget
 
+    @property
+    def amount(self) -> Amount:
+        return self.record.identity.amount
+
     @cached_property
     def by_fold(self) -> dict[int, list[FinishedRun]]:
         return dict(sorted(grouped(self.runs, lambda run: run.record.identity.fold).items()))
@@ -65,10 +70,14 @@ class Row:
         return tuple(sorted({run.record.identity.seed for run in self.runs}))
 
     @property
-    def subsets(self) -> frozenset[tuple[int, int, tuple[str, ...]]]:
-        """Under a budget: each fold and seed, with the ids of its training documents."""
-        records = (run.record for run in self.runs)
-        return frozenset((r.identity.fold, r.identity.seed, tuple(r.subsets["train"].ids)) for r in records)
+    def subsets(self) -> frozenset[tuple[int, tuple[str, ...]]]:
+        """Under a budget or size: each fold, with the ids of each training set that a seed drew in it."""
+        return frozenset((run.record.identity.fold, tuple(run.record.subsets["train"].ids)) for run in self.runs)
+
+    @cached_property
+    def varies(self) -> bool:
+        """False for a single run, and for seeds that all scored the same on every type."""
+        return len(self.folds) > 1 or any(run.scores != self.runs[0].scores for run in self.runs)
 
     @property
     def out_of_reach(self) -> Counter[str]:
@@ -79,7 +88,8 @@ class Row:
         """Across folds, each the mean of its seeds; across seeds if there is one fold."""
         folds = [[v for run in runs if (v := measure(run)) is not None] for runs in self.by_fold.values()]
         values = [fmean(fold) for fold in folds if fold] if len(folds) > 1 else folds[0]
-        return Spread(fmean(values), stdev(values) if len(values) > 1 else None) if values else None
+        has_spread = len(values) > 1 and (self.varies or len(set(values)) > 1)
+        return Spread(fmean(values), stdev(values) if has_spread else None) if values else None
 
     def score(self, scope: str, rate: str = "f1") -> Spread:
         """`scope` is micro or macro."""
@@ -95,6 +105,9 @@ class Row:
             return getattr(score, rate) if score and score.tp + score.fn else None
 
         return self.spread(measure)
+
+
+Labels = Mapping[Row, str]
 
 
 def make_rows(runs: Sequence[FinishedRun], missing: Sequence[MissingRun] = ()) -> list[Row]:
@@ -114,15 +127,16 @@ def make_rows(runs: Sequence[FinishedRun], missing: Sequence[MissingRun] = ()) -
     return sorted(rows, key=lambda row: (row.system.lower(), [facet.text for facet in row.facets.values()]))
 
 
-def _row_key(record: Record) -> tuple[str, int | None, str]:
+def _row_key(record: Record) -> tuple[str, Amount, str]:
     identity = record.identity
-    return identity.row_key, identity.budget, identity.step_rule
+    return identity.row_key, identity.amount, identity.step_rule
 
 
 def _facets(record: Record) -> dict[str, Facet]:
     identity = record.identity
     code = f"scored {record.finished[:16]}, " if record.is_outside else "code "
     code += identity.plugin_hash[:6]
+    steps = {"": "", OWN_STEPS: "own steps"}.get(identity.step_rule, f"steps as {identity.step_rule}")
     facets = {
         "system": Facet(identity.system, identity.system),
         "variant of": Facet(identity.variant_of, identity.variant_of),
@@ -130,7 +144,7 @@ def _facets(record: Record) -> dict[str, Facet]:
         "code": Facet(identity.plugin_hash, code if identity.plugin_hash else ""),
         "questions": Facet(hash_value(identity.questions), f"questions {hash_value(identity.questions)[:6]}"),
         "training set": Facet(identity.training_set, f"training set {identity.training_set[:6]}"),
-        "steps": Facet(identity.step_rule, f"steps as {identity.step_rule}" if identity.step_rule else ""),
+        "steps": Facet(identity.step_rule, steps),
         "probe": Facet(identity.squad_probe, f"SQuAD probe {identity.squad_probe[:4]}" if identity.squad_probe else ""),
         "extra": Facet(identity.unlabelled, f"files {identity.unlabelled[:4]}" if identity.unlabelled else ""),
     }

@@ -1,7 +1,13 @@
 """What won, by how much, and whether that is beyond noise, in plain sentences."""
 
+import math
+from itertools import combinations
+from statistics import fmean
+
 from benchmark.lists import grouped
-from benchmark.metrics.significance import Estimate
+from benchmark.metrics.significance import Difference, Estimate, Significance
+from benchmark.protocols.amounts import FEWEST
+from benchmark.store.data_warnings import data_warnings
 from benchmark.wording import plural
 from reports.comparing import gaps
 from reports.comparing.comparisons import Comparison
@@ -26,10 +32,12 @@ def verdict(comparison: Comparison) -> str:
     if comparison.significance:
         sentences += seed_caveat(comparison)
     elif order:
-        sentences.append("A fold has a single test document, so noise cannot be estimated.")
+        sentences.append("A fold has a single test document or group, so noise cannot be estimated.")
     if apart := [comparison.labels[row] for row in comparison.apart]:
         sentences.append(f"Not compared, as their folds or training subsets differ: {', '.join(apart)}.")
-    return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings_about(comparison.labels))])
+    of_data = data_warnings([run.record for row in comparison.rows for run in row.runs])
+    warnings = [*warnings_about(comparison.labels), *(f"{warning}." for warning in of_data)]
+    return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings)])
 
 
 def _alone(comparison: Comparison) -> list[str]:
@@ -56,6 +64,8 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
             f"That lead {'is beyond noise' if lead.is_significant else 'could be noise'} "
             f"(95% interval {interval(lead.estimate)}; Holm-corrected p {_with_sign(lead.holm_p_value)})."
         )
+        if not lead.is_significant:
+            sentences.append(_how_to_settle(comparison, tested, lead))
         if others := order[2:]:
             beaten = set(tested.beaten_by(best)) & set(others)
             rest = [names[index] for index in others if index not in beaten]
@@ -66,14 +76,56 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
     return sentences
 
 
-def seed_caveat(comparison: Comparison) -> list[str]:
-    single = [row for row in comparison.ranked if min(map(len, row.by_fold.values())) == 1]
-    if not single or comparison.budget == 0:
-        return []
-    which = (
-        "" if len(single) == len(comparison.ranked) else f" for {', '.join(comparison.labels[row] for row in single)}"
+def _how_to_settle(comparison: Comparison, tested: Significance, lead: Difference) -> str:
+    noise, (seeds, times) = lead.noise, tested.to_settle(lead)
+    # Few seeds widen an interval by more than their variance says, so ask what endless seeds would leave of it.
+    is_seeds = noise.error > 0 and 2 * noise.from_documents < (noise.margin(0.05) / 1.96) ** 2 and noise.seeds
+    cause = "the spread between seeds" if is_seeds else "the choice of test documents"
+    documents = sum(runs[0].record.sizes["test"].documents for runs in comparison.ranked[0].by_fold.values())
+    remedies = [plural(seeds, "more seed")] if seeds else []
+    if times:
+        remedies.append(plural(_rounded_up((times - 1) * documents), "more test document"))
+    if not remedies:
+        beyond = "100 more seeds or a hundredfold test set" if noise.seeds else "a hundredfold test set"
+        return f"The noise is mostly from {cause}, and even {beyond} would not settle so small a lead."
+    alone = (
+        "" if len(remedies) > 1 or not noise.seeds else f"; more {'documents' if seeds else 'seeds'} alone would not"
     )
+    return f"The noise is mostly from {cause}. If the lead holds, about {' or '.join(remedies)} would settle it{alone}."
+
+
+def _rounded_up(count: float) -> int:
+    """To two digits, since it is a rough figure."""
+    step = 10 ** max(len(str(int(count))) - 2, 0)
+    return math.ceil(count / step) * step
+
+
+def seed_caveat(comparison: Comparison) -> list[str]:
+    return [*_one_seed(comparison), *_shared_subsets(comparison)]
+
+
+def _one_seed(comparison: Comparison) -> list[str]:
+    ranked, amount = comparison.ranked, comparison.amount
+    single = [row for row in ranked if min(map(len, row.by_fold.values())) == 1]
+    if not (amount.is_drawn and single == ranked):  # there the seed also picks the training documents
+        single = [row for row in single if not row.record.deterministic]
+    if not single or amount.budget == 0:
+        return []
+    which = "" if single == ranked else f" for {', '.join(comparison.labels[row] for row in single)}"
     return [f"With one seed{which}, noise from training is not covered; only the choice of test documents is."]
+
+
+def _shared_subsets(comparison: Comparison) -> list[str]:
+    if not comparison.amount.budget or comparison.amount.subsets != FEWEST:
+        return []
+    row = max(comparison.ranked, key=lambda row: len(row.runs))
+    by_fold = ([set(run.record.subsets["train"].ids) for run in runs] for runs in row.by_fold.values())
+    shares = [len(one & other) / len(one) for subsets in by_fold for one, other in combinations(subsets, 2)]
+    shared = f"the seeds shared {fmean(shares):.0%} of their data" if shares else "seeds share most of their data"
+    return [
+        f"A budget takes the fewest, densest training documents, and {shared}, so this may not hold for other "
+        "training data; --subsets random draws true samples."
+    ]
 
 
 def interval(estimate: Estimate) -> str:

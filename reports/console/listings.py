@@ -84,4 +84,10 @@ def system_listing(system: Mapping[str, Any]) -> str:
     if options:
         table = tabulate(options, ["option", "paper", "quick", ""], "plain", disable_numparse=True)
         lines += [f"    {line}" for line in table.splitlines()]
+    if space := system["search_space"]:
+        lines.append(f"  --trials searches: {'; '.join(f'{name} {_values(of)}' for name, of in space.items())}")
     return "\n".join(lines)
+
+
+def _values(values: Any) -> str:
+    return f"from {values['low']} to {values['high']}" if isinstance(values, dict) else ", ".join(map(str, values))

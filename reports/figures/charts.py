@@ -1,7 +1,7 @@
 """The charts: the thesis's figures 4.3 to 4.5, score against cost, and validation curves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from statistics import fmean
 
 from matplotlib.axes import Axes
@@ -10,11 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from benchmark.lists import grouped
 from benchmark.metrics.significance import METRICS
+from benchmark.protocols.amounts import WHOLE
 from benchmark.store.record import Record
 from reports.comparing.comparisons import Comparison, TestSet
-from reports.comparing.curves import Curve
+from reports.comparing.curves import Curve, Series
 from reports.comparing.notes import hardware_note
 from reports.comparing.rows import Spread
+from reports.comparing.validation import validated_models
 from reports.figures.drawing import (
     add_legend,
     bar_style,
@@ -26,7 +28,6 @@ from reports.figures.drawing import (
 )
 from reports.figures.picture import Picture
 from reports.tables.protocols import FORGETTING_SERIES, probed_rows, trajectory
-from reports.tables.validation import validated_models
 
 _RUN_STYLE = line_style(0, linewidth=0.7, markersize=1.5)
 _BEST_STYLE = line_style(0, linestyle="none", color="black", markerfacecolor="none", markersize=4, clip_on=False)
@@ -59,36 +60,42 @@ def per_type_chart(comparison: Comparison) -> Picture:
         return to_picture(figure, f"{comparison.stem}-per-type", f"F1 for each type on {comparison.title}.")
 
 
-def learning_curve_chart(test_set: TestSet, curves: Sequence[Curve]) -> Picture:
-    budgets = sorted({budget for curve in curves for budget in curve.points if budget is not None})
+def learning_curve_chart(test_set: TestSet, series: Series) -> Picture:
+    curves = series.curves
+    ticks = [c.amount.number for c in series.comparisons if c.amount.number is not None]
     caption = f"Learning curves on {test_set.title}, with deviations."
     if failed := [curve.label for curve in curves if any(row.has_failures for row in curve.points.values())]:
         caption += f" Some runs failed, and are left out, for {', '.join(failed)}."
-    has_full = any(None in curve.points for curve in curves)
+    has_full = any(WHOLE in curve.points for curve in curves)
     with new_figure(3.5 + 0.16 * (len(curves) + has_full)) as figure:
         panels = figure.subplots(2, sharex=True)
         for axes, metric in zip(panels, METRICS, strict=True):
             for number, curve in enumerate(curves):
                 _draw_curve(axes, curve, metric, number)
-            axes.set(ylabel=f"{metric}-F1 (%)", ylim=(0, min(1.08 * axes.get_ylim()[1] + 1, 100)), xticks=budgets)
+            axes.set(ylabel=f"{metric}-F1 (%)", ylim=(0, min(1.08 * axes.get_ylim()[1] + 1, 100)))
+            if series.is_of_sizes:  # they are usually doubled or more
+                axes.set_xscale("log")
+                axes.minorticks_off()
+            axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
             axes.grid(axis="y")
-        panels[-1].set_xlabel("training mentions of each type")
+        panels[-1].set_xlabel(series.axis)
         handles = [Line2D([], [], **line_style(number)) for number in range(len(curves))]
         labels = [curve.label for curve in curves]
         if has_full:
             handles.append(Line2D([], [], color="black", linewidth=0.6))
-            labels.append("level lines: all training data")
+            labels.append(f"level lines: {series.cap or 'all training data'}")
         add_legend(figure, handles, labels)
-        return to_picture(figure, f"{test_set.stem}-budgets", caption)
+        return to_picture(figure, series.name, caption)
 
 
 def _draw_curve(axes: Axes, curve: Curve, metric: str, number: int) -> None:
     style = line_style(number)
-    if budgets := sorted(budget for budget in curve.points if budget is not None):
-        spreads = [curve.points[budget].score(metric) for budget in budgets]
+    if points := {amount.number: row for amount, row in curve.points.items() if amount.number is not None}:
+        numbers = sorted(points)
+        spreads = [points[number].score(metric) for number in numbers]
         means = [100 * spread.mean for spread in spreads]
-        axes.errorbar(budgets, means, error_bars(spreads), capsize=1.5, elinewidth=0.6, clip_on=False, **style)
-    if full := curve.points.get(None):
+        axes.errorbar(numbers, means, error_bars(spreads), capsize=1.5, elinewidth=0.6, clip_on=False, **style)
+    if full := curve.points.get(WHOLE):
         level = 100 * full.score(metric).mean
         axes.axhline(level, linewidth=0.6, markerfacecolor="white", markevery=[1], clip_on=False, **style)
 
@@ -122,7 +129,7 @@ def cost_chart(comparison: Comparison) -> Picture | None:
 
 
 def validation_chart(comparison: Comparison) -> Picture | None:
-    models = validated_models(comparison)
+    models = validated_models(comparison.labels)
     if not models:
         return None
     columns = min(len(models), 2)

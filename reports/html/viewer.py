@@ -17,7 +17,11 @@ Types = dict[str, int]  # each to its number
 def views_of(test_set: TestSet) -> list[dict[str, str]]:
     """For each fold, the texts once, and each row's spans from its first seed."""
     runs = [
-        (fold, comparison.labels[row] + ("" if row.budget is None else f", t={row.budget}"), min(found, key=_seed))
+        (
+            fold,
+            comparison.labels[row] + ("" if row.amount.is_whole else f", {row.amount.in_short}"),
+            min(found, key=_seed),
+        )
         for comparison in test_set.comparisons
         for row in sorted(comparison.rows, key=lambda row: -row.score("micro").mean)
         for fold, found in row.by_fold.items()

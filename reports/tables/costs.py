@@ -1,4 +1,4 @@
-"""What a run costs: time (the Split-NER paper's table 3), tokens and memory."""
+"""What a run costs: steps and labels, time (the Split-NER paper's table 3), tokens and memory."""
 
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
@@ -9,6 +9,25 @@ from reports.comparing.notes import hardware_note, how_it_was_made
 from reports.tables.table import Table
 
 Columns = Mapping[str, tuple[Callable[[Record], float], str]]  # heading to measure and number format
+
+
+def effort_table(comparison: Comparison) -> Table | None:
+    columns: Columns = {
+        "Steps": (lambda record: _count(record, "train", "steps"), ",.0f"),
+        "Training labels": (lambda record: sum(record.sizes["train"].mentions.values()), ",.0f"),
+        "Validation labels": (lambda record: record.validation_mentions_used(), ",.0f"),
+        "Trials": (lambda record: len(record.trials), ",.0f"),
+        "Settings": (lambda r: max(len(r.trials), 1) * max(_count(r, "validation", "settings"), 1), ",.0f"),
+        "Losing steps": (lambda record: sum(trial.steps for trial in record.losing_trials), ",.0f"),
+        "Losing (s)": (lambda record: sum(trial.seconds for trial in record.losing_trials), ",.1f"),
+    }
+    notes = [
+        "Steps are those really taken by the model that was kept, summed over a pipeline's models.",
+        "Labels are mentions; those of validation count where a system was scored on them.",
+        "Settings are all that were compared there, with a system's own thresholds in each trial.",
+        "The last two columns are what the trials that lost have cost.",
+    ]
+    return _table(comparison, "effort", f"Mean effort behind a run on {comparison.title}.", columns, notes)
 
 
 def time_table(comparison: Comparison) -> Table | None:

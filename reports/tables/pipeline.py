@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from benchmark.lists import grouped
+from benchmark.protocols.amounts import Amount
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import how_it_was_made
 from reports.comparing.rows import Row
@@ -11,12 +12,12 @@ from reports.tables.table import Cell, Table
 
 
 def corpora_tables(comparisons: Sequence[Comparison]) -> list[Table]:
-    """Systems by corpus, for each budget that several test sets share."""
-    by_budget = grouped(comparisons, lambda comparison: comparison.budget)
-    return [_corpora_table(budget, group) for budget, group in by_budget.items() if len(group) > 1]
+    """Systems by corpus, for each budget or size that several test sets share."""
+    by_amount = grouped(comparisons, lambda comparison: comparison.amount)
+    return [_corpora_table(amount, group) for amount, group in by_amount.items() if len(group) > 1]
 
 
-def _corpora_table(budget: int | None, comparisons: Sequence[Comparison]) -> Table:
+def _corpora_table(amount: Amount, comparisons: Sequence[Comparison]) -> Table:
     # A system's backbone may change with the corpus, as in the paper. The notes then name each.
     ambiguous = {s for c in comparisons for s, rows in grouped(c.rows, lambda row: row.system).items() if len(rows) > 1}
     labels = grouped(
@@ -36,8 +37,8 @@ def _corpora_table(budget: int | None, comparisons: Sequence[Comparison]) -> Tab
         notes.append(f"{comparison.corpus_title}: {' '.join(facts)}")
     names = sorted({name for column in columns for name in column}, key=str.lower)
     return Table(
-        "systems-by-corpus" + ("" if budget is None else f"-t{budget}"),
-        "Micro-F1 on each corpus" + ("" if budget is None else f" with {budget} mentions a type") + ", in percent.",
+        "systems-by-corpus" + ("" if amount.is_whole else f"-{amount.name}"),
+        "Micro-F1 on each corpus" + ("" if amount.is_whole else f", {amount.in_words}") + ", in percent.",
         ["System", *(comparison.corpus_title for comparison in comparisons)],
         [[name, *(column.get(name, "–") for column in columns)] for name in names],
         notes,

@@ -1,4 +1,4 @@
-"""The tables of budgets, tuning and forgetting."""
+"""The tables of budgets, sizes, tuning and forgetting."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,7 +8,7 @@ from benchmark.metrics.significance import METRICS
 from benchmark.protocols.tuning import Trial
 from benchmark.store.predictions import FinishedRun
 from reports.comparing.comparisons import Comparison, TestSet
-from reports.comparing.curves import Curve
+from reports.comparing.curves import Series
 from reports.comparing.notes import how_it_was_made
 from reports.comparing.rows import Row
 from reports.tables.scores import best_in_bold
@@ -22,14 +22,14 @@ FORGETTING_SERIES = {
 }
 
 
-def budget_table(test_set: TestSet, curves: Sequence[Curve]) -> Table:
-    comparisons = sorted(test_set.comparisons, key=lambda comparison: comparison.budget is None)
-    headings = ["full" if comparison.budget is None else f"t={comparison.budget}" for comparison in comparisons]
+def budget_table(test_set: TestSet, series: Series) -> Table:
+    comparisons, curves = series.comparisons, series.curves
+    headings = [(c.amount.is_whole and series.cap) or c.amount.in_short for c in comparisons]
     rows: list[list[Cell | str]] = []
     for metric in METRICS:
         columns = [best_in_bold({row: row.score(metric) for row in c.rows}, c.ranked) for c in comparisons]
         for curve in curves:
-            points = [curve.points.get(comparison.budget) for comparison in comparisons]
+            points = [curve.points.get(comparison.amount) for comparison in comparisons]
             cells: list[Cell | str] = [column[row] if row else "–" for column, row in zip(columns, points, strict=True)]
             rows.append([f"{metric}-F1" if curve is curves[0] else "", curve.label, *cells])
 
@@ -39,9 +39,9 @@ def budget_table(test_set: TestSet, curves: Sequence[Curve]) -> Table:
     for heading, sentences in zip(headings, made, strict=True):
         if own := [sentence for sentence in sentences if sentence not in notes]:
             notes.append(f"At {heading}: {' '.join(own)}")
-    caption = f"F1 on {test_set.title} with t training mentions of each type, in percent."
+    caption = f"F1 on {test_set.title} with {'n' if series.is_of_sizes else 't'} {series.axis}, in percent."
     header = ["Metric", "System", *headings]
-    return Table(f"{test_set.stem}-budgets", caption, header, rows, notes, text_columns=2, rules={len(curves)})
+    return Table(series.name, caption, header, rows, notes, text_columns=2, rules={len(curves)})
 
 
 def tuning_table(comparison: Comparison) -> Table | None:

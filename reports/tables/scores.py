@@ -14,6 +14,7 @@ from reports.comparing.verdict import interval, p_value, seed_caveat
 from reports.tables.table import Cell, Table
 
 RATES = {"precision": "P", "recall": "R", "f1": "F1"}
+_RESAMPLED = {"documents": "documents", "groups": "groups of documents", "blocks": "blocks of neighbouring sentences"}
 _PER_TYPE = "A type is scored on the folds that have a gold mention of it."
 
 
@@ -94,7 +95,11 @@ def significance_table(comparison: Comparison) -> Table | None:
             pair, gap = f"{letters[found.first]} minus {letters[found.second]}", found.estimate
             holm = Cell(p_value(found.holm_p_value), found.is_significant)
             rows.append([f"{metric}-F1", pair, f"{100 * gap.value:.2f}", interval(gap), p_value(found.p_value), holm])
-    notes = ["Documents and seeds are resampled within each fold. Intervals are not corrected for multiple tests."]
+    units = " and ".join(sorted({_RESAMPLED[facts.resampled] for facts in comparison.grouping.values()}))
+    notes = [
+        f"Within each fold, {units} are resampled, and the spread between seeds is added.",
+        "Intervals are not corrected for multiple tests.",
+    ]
     return Table(
         f"{comparison.stem}-significance",
         f"Confidence intervals and paired tests on {comparison.title}.",

@@ -15,6 +15,8 @@ class Gazetteer(System):
     paradigm = "dictionary"
     source = "Zamai 2023, chapter 2"
     backend = Backend()
+    search_space = {"ignore_case": (False, True)}
+    deterministic = True
     reads_questions = False
     nested = "never"
     whole_words = True

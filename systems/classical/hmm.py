@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from benchmark import option
+from benchmark import Range, option
 from systems.classical.sequence import SequenceTagger, word_shape
 from systems.viterbi import Scores, valid_transitions, viterbi
 
@@ -19,6 +19,8 @@ class HiddenMarkov(SequenceTagger):
     """Tag bigrams and word emissions from counts, decoded by Viterbi."""
 
     paradigm = "generative sequence model"
+    search_space = {"smoothing": Range(1e-4, 1.0, log=True)}
+    deterministic = True
 
     @dataclass(frozen=True)
     class Options:

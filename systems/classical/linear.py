@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from benchmark import Backend, option
+from benchmark import Backend, Range, option
 from systems.classical.crfsuite_file import require_sound
 from systems.classical.sequence import SequenceTagger, word_shape
 
@@ -34,6 +34,8 @@ class Crf(SequenceTagger):
 
     paradigm = "feature-based sequence model"
     backend = Backend(("pycrfsuite",))
+    search_space = {"l1": (0.0, 0.03, 0.3), "l2": Range(0.003, 3.0, log=True)}
+    deterministic = True
 
     @dataclass(frozen=True)
     class Options:
@@ -80,6 +82,8 @@ class Svm(SequenceTagger):
 
     paradigm = "feature-based classifier"
     backend = Backend(("sklearn.svm", "sklearn.feature_extraction.text"))
+    search_space = {"c": Range(0.01, 30.0, log=True)}
+    deterministic = True  # the problem is convex, and the order of the solver's steps is fixed
 
     @dataclass(frozen=True)
     class Options:
@@ -96,7 +100,7 @@ class Svm(SequenceTagger):
         self.classes = np.unique(wanted)
         self.weights = np.zeros((len(self.columns), len(self.classes)), dtype=np.float32)
         if len(self.classes) > 1:
-            model = LinearSVC(C=self.options.c, fit_intercept=False, random_state=seed).fit(features, wanted)
+            model = LinearSVC(C=self.options.c, fit_intercept=False, random_state=1).fit(features, wanted)
             self.weights[:, -len(model.coef_) :] = model.coef_.T  # two classes get one row, for the second
 
     def save(self, folder: Path) -> None:

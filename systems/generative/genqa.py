@@ -38,6 +38,7 @@ class GenerativeQA(ModelSystem):
         "paper": {"model": "Qwen/Qwen3-4B-Instruct-2507"},
         "quick": {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "max_new_tokens": 48},
     }
+    search_space = {"examples": (2, 4, 6, 10, 16)}
     trains = False
     default_window: ClassVar[int] = 256
 

@@ -1,9 +1,10 @@
 """The options of the shared training loop and windows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from benchmark import option
+from benchmark import Range, option
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,28 @@ class NeuralOptions(EncoderOptions):
     weight_decay: float = option(0.01, "AdamW's decay, on weight matrices only", ge=0, training=True)
     validate_every: int = option(300, "steps between validations, if fewer than an epoch's", gt=0, training=True)
     patience: int = option(5, "stop after this many validations without a better score", gt=0, training=True)
+    _: KW_ONLY  # so that the options of subclasses keep their positions
+    floor: int = option(
+        0,
+        "on little data, train for this many steps at least; off if you set epochs or min_steps",
+        neutral=0,
+        unless=("epochs", "min_steps"),
+        ge=0,
+        training=True,
+    )
+    floor_epochs: int = option(
+        0,
+        "batches shrink, down to 4, to reach the floor in about this many epochs; off at 0, or if you set batch_size",
+        neutral=0,
+        unless=("epochs", "min_steps", "batch_size"),
+        ge=0,
+        training=True,
+    )
+
+    def idle_options(self, documents: int) -> tuple[str, ...]:
+        """Each document with a mention gives at least one example."""
+        fewest_steps = max(self.epochs * math.ceil(documents / self.batch_size), self.min_steps)
+        return ("floor", "floor_epochs") if fewest_steps >= self.floor else ()
 
 
 @dataclass(frozen=True)
@@ -42,8 +65,17 @@ class QuestionOptions(NeuralOptions):
     max_question_tokens: int = option(32, "a longer question is an error", gt=0)
 
 
+# Chosen on validation data; docs/measurements.md has the study. QA reads a text once for each type, from a head
+# that is already trained, so it needs fewer steps and epochs.
+TAGGING_FLOOR = {"floor": 250, "floor_epochs": 25}
+_QA_FLOOR = {"floor": 100, "floor_epochs": 2}
+
+# Batch size and epochs stay out, so that all trials cost about the same.
+NEURAL_SPACE = {"lr": Range(1e-5, 3e-4, log=True), "warmup": Range(0.0, 0.2), "weight_decay": (0.0, 0.01, 0.1)}
+
 QUICK_TAGGING = {"lr": 1e-4, "batch_size": 8, "epochs": 4, "min_steps": 75, "warmup": 0.1}
 
 _PAPER_QA = {"model": "deepset/roberta-base-squad2", "lr": 2e-5, "warmup": 0.05, "epochs": 20, "validate_every": 250}
+_PAPER_QA |= _QA_FLOOR
 _QUICK_QA = _PAPER_QA | {"model": "deepset/tinyroberta-squad2", "batch_size": 8, "epochs": 2}
 QA_RECIPES = {"paper": _PAPER_QA, "quick": _QUICK_QA}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from benchmark import Document, EntityType, InputError, Span, Task, Workload
 from systems.neural.batching import Batch, endless_batches, forward_passes
 from systems.neural.model_system import ModelSystem
-from systems.neural.options import NeuralOptions
+from systems.neural.options import NEURAL_SPACE, TAGGING_FLOOR, NeuralOptions
 from systems.neural.schedule import Schedule
 from systems.neural.windows import Example, Window, pad_windows, word_chunks
 
@@ -26,8 +26,15 @@ class NeuralSystem(ModelSystem):
 
     Options: ClassVar[type[Any]] = NeuralOptions
     gradient_trained = True
-    length_options = ("epochs", "min_steps", "patience")
+    length_options = ("epochs", "min_steps", "patience", "floor", "floor_epochs")
+    search_space: ClassVar[Mapping[str, Any]] = NEURAL_SPACE
+    _smaller_batch: int | None = None
     _int8_model: Any = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if not issubclass(cls.Options, NeuralOptions) and "search_space" not in vars(cls):
+            cls.search_space = {}
 
     # What a subclass defines, beside `build_model`.
 
@@ -60,6 +67,11 @@ class NeuralSystem(ModelSystem):
 
     # The contract.
 
+    @classmethod
+    def defaults(cls, recipe: str, budget: int | None) -> dict[str, Any]:
+        floor = TAGGING_FLOOR if issubclass(cls.Options, NeuralOptions) else {}
+        return floor | super().defaults(recipe, budget)
+
     def check(self, types: Sequence[EntityType]) -> None:
         if self.options.int8 and self.options.compile:
             raise InputError("choose int8, for a CPU, or compile, for a GPU")
@@ -85,6 +97,7 @@ class NeuralSystem(ModelSystem):
         self.set_up(task)
         examples = self.training_examples(task)
         schedule = Schedule.of(len(self.epoch_examples(examples, random.Random(0))), self.options, task.step_limit)
+        self._smaller_batch = schedule.batch_size
         if schedule.steps:
             task.monitor.begin(self)
             batches = self.training_batches(examples, task.seed)
@@ -141,10 +154,15 @@ class NeuralSystem(ModelSystem):
 
     def training_batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
         """Without end, and the same for one seed, so that a resumed training can skip those it has had."""
-        batches = endless_batches(partial(self.epoch_examples, examples), self.options.batch_size, seed)
+        batches = endless_batches(partial(self.epoch_examples, examples), self.batch_size, seed)
         return ([(batch, 1.0)] for batch in batches)
 
     # What a subclass may call.
+
+    @property
+    def batch_size(self) -> int:
+        """Of the training under way. On little data it may be smaller than the option."""
+        return self._smaller_batch or self.options.batch_size
 
     def read_windows(self, groups: Sequence[Sequence[Window]]) -> list[list[Any]]:
         """Decodes every window, batched by length across the groups."""

@@ -85,7 +85,7 @@ class MultiSpanQA(ExtractiveQA):
 
     def describe_steps(self) -> str:
         rule = f"{self.options.epochs} epochs of msqa at batch {self.options.batch_size}"
-        for name in ("min_steps", "window", "overlap"):
+        for name in ("min_steps", "floor", "window", "overlap"):
             if (value := getattr(self.options, name)) != getattr(self.Options, name):
                 rule += f", {name}={value}"
         return rule

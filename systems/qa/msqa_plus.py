@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, EntityType, Nesting, Span, Task, count_overlapping, option, score_spans
-from systems.neural.options import QA_RECIPES
+from benchmark import Document, EntityType, Nesting, Range, Span, Task, count_overlapping, option, score_spans
+from systems.neural.options import NEURAL_SPACE, QA_RECIPES
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_multi_span
 from systems.qa.msqa import NO_ANSWER, MultiSpanQA
@@ -42,6 +42,7 @@ class MultiSpanQAPlus(MultiSpanQA):
         "paper": QA_RECIPES["paper"] | {"lr": 5e-5, "negatives": 2.0, "batch_size": 16},
         "quick": QA_RECIPES["quick"] | {"lr": 5e-5, "negatives": 2.0},
     }
+    search_space = {"lr": NEURAL_SPACE["lr"], "swap": Range(0.0, 0.8), **NEURAL_SPACE}
     default_window: ClassVar[int] = 512
     default_overlap: ClassVar[float] = 1 / 8
 
@@ -83,6 +84,7 @@ class MultiSpanQAPlus(MultiSpanQA):
         if self.options.choose_threshold and any(document.spans for document in task.validation):
             with task.monitor.validating():
                 self.choose_threshold(task.validation)
+                task.monitor.count("settings", len(_THRESHOLDS))
             task.monitor.note("threshold chosen on validation")
 
     def learn_rules(self, train: Sequence[Document]) -> None:

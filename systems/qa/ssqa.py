@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import option
-from systems.neural.options import QA_RECIPES, QuestionOptions
+from benchmark import Range, option
+from systems.neural.options import NEURAL_SPACE, QA_RECIPES, QuestionOptions
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_single_span
 from systems.qa.extractive import ExtractiveQA, span_losses
@@ -26,6 +26,7 @@ class SingleSpanQA(ExtractiveQA):
     paradigm = "single-span extractive QA"
     source = "Liu et al. 2022 (QaNER); Zamai 2023, 2.4.3"
     recipes = QA_RECIPES
+    search_space = {"lr": NEURAL_SPACE["lr"], "threshold": Range(0.2, 1.4), **NEURAL_SPACE}
 
     @dataclass(frozen=True)
     class Options(QuestionOptions):

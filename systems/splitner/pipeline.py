@@ -22,6 +22,7 @@ class SplitNer(System):
     backend = Detector.backend
     gradient_trained = True
     length_options = Detector.length_options
+    search_space = Detector.search_space
     reads_questions = False
     nested = "never"
     whole_words = True

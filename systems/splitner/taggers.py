@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchmark import EntityType, Task, in_plain_words, option
-from systems.neural.options import QUICK_TAGGING, QuestionOptions
+from systems.neural.options import QUICK_TAGGING, TAGGING_FLOOR, QuestionOptions
 from systems.neural.questions import QuestionSystem
 from systems.neural.tagging import WordTagger
 from systems.neural.windows import Window
@@ -24,7 +24,7 @@ def paper_and_quick(quick: dict[str, Any] | None = None, **both: Any) -> dict[st
     # The paper keeps the best weights but does not stop early, so the patience never runs out.
     paper = {"model": "google-bert/bert-base-uncased", "batch_size": 16, "epochs": 10, "patience": 1000}
     small = {"model": "distilbert/distilbert-base-uncased", **QUICK_TAGGING, **(quick or {})}
-    return {"paper": paper | both, "quick": small | both}
+    return {"paper": TAGGING_FLOOR | paper | both, "quick": TAGGING_FLOOR | small | both}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmark import Document, EntityType, Span, System, Task, Workload, option, score_spans
+from benchmark import Document, EntityType, Range, Span, System, Task, Workload, option, score_spans
 from systems.neural.options import NeuralOptions
 from systems.neural.parts import part_of
 from systems.neural.tagging import WordTagger
@@ -63,6 +63,7 @@ class DistilledQA(System):
     backend = MultiSpanQAPlus.backend
     gradient_trained = True
     length_options = MultiSpanQAPlus.length_options
+    search_space = {**MultiSpanQAPlus.search_space, "student_lr": Range(2e-5, 3e-4, log=True)}
     zero_shot = True
     reads_unlabelled = True
     nested = "never"
@@ -92,6 +93,7 @@ class DistilledQA(System):
                 lr=options.student_lr,
                 epochs=options.student_epochs,
                 min_steps=options.student_steps,
+                floor=0,
             )
         )
 

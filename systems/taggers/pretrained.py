@@ -35,6 +35,7 @@ class Pretrained(WordTagger):
     recipes = {"paper": {"model": "dslim/bert-base-NER"}, "quick": {"model": "dslim/bert-base-NER"}}
     trains = False
     gradient_trained = False
+    deterministic = True
     reads_questions = False
 
     @dataclass(frozen=True)

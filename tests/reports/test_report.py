@@ -59,7 +59,7 @@ def test_the_comparison_is_the_mean_and_deviation_of_the_stored_scores(report):
     assert gazetteer[4] == "**100.00 ± 0.00**<sup>b</sup>"
     assert r"\textbf{100.00 $\pm$ 0.00}\textsuperscript{b}" in report.table("toy-comparison.tex")
     assert "gazetteer has the highest micro-F1" in page.split("\n\n")[1] and "is beyond noise" in page
-    assert "Recipe paper; folds 1, 2, 3, 4, 5; seeds 1, 2; tested on 100 documents" in page
+    assert "Lossy: recipe paper; folds 1, 2, 3, 4, 5; seeds 1, 2; tested on 100 documents" in page
     assert "With one seed" not in page
 
 
@@ -146,7 +146,7 @@ def test_validation_curves_show_the_best_step_and_what_late_training_added(repor
     page = report(systems=["gazetteer", plugin("Staged", body)], seeds="1,2", budgets="5,full")
     assert cells(report.table("toy-validation.md"))[2:] == [
         ["Staged: finder", "micro-F1", "65.00 ± 7.07", "35.00 ± 7.07", "30", "40"],
-        ["Staged", "macro-F1", "100.00 ± 0.00", "–", "7", "7"],
+        ["Staged", "macro-F1", "100.00", "–", "7", "7"],
     ]
     assert "figures/toy-validation.png" in page and "toy-t5-validation" not in page
 
@@ -266,7 +266,7 @@ def test_the_order_of_the_tuned_options_does_not_mix_up_the_settings(report):
     grid = {"keeps": "0,1", "loss": "0.1,0.2"}
     report(tune=grid)
     report(tune=dict(reversed(grid.items())), seeds=2)
-    assert {row[3] for row in cells(report.table("toy-tuning.md")) if "keeps=0" in row[1]} == {"0.00 ± 0.00"}
+    assert {row[3] for row in cells(report.table("toy-tuning.md")) if "keeps=0" in row[1]} == {"0.00"}
 
 
 def test_a_report_takes_its_systems_as_a_string(report, tmp_path):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from benchmark import Document, Span
-from benchmark.protocols import budgets
+from benchmark.protocols import budgets, solver
 from benchmark.store.folder import Store
 from tests.helpers import ROOT, SILENT, read_scores, verdict, wait_until, write_jsonl
 
@@ -167,7 +167,7 @@ def test_ctrl_c_ends_the_budget_solver(monkeypatch):
     shuffler, types = random.Random(0), list("ABCDEF")
     kinds = [[name for name in types for _ in range(shuffler.randrange(100))] for _ in range(50)]
     documents = [Document("", "x" * 600, [Span(at, at + 1, name) for at, name in enumerate(of)]) for of in kinds]
-    monkeypatch.setattr(budgets, "_MOST_NODES", 10**9)
+    monkeypatch.setattr(solver, "_MOST_NODES", 10**9)
     budgets.choose_subset(documents[:2], types, 1, seed=1)  # so that the solver is already imported
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

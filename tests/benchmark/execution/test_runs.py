@@ -101,7 +101,7 @@ def test_a_failed_run_is_named_and_stops_no_other(go, plugin, returned, message)
 
 
 @pytest.mark.usefixtures("without_workers")
-def test_a_write_that_fails_keeps_the_stored_run_and_leaves_no_part(go, monkeypatch, tmp_path):
+def test_a_write_that_fails_keeps_the_stored_run_and_leaves_no_part(go, monkeypatch, tmp_path, every_seed):
     [folder] = go().finished
     before = (folder / "run.json").read_text()
     write_whole = store.write_whole

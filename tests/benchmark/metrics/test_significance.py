@@ -9,52 +9,55 @@ from statsmodels.stats.multitest import multipletests
 
 from benchmark.metrics.significance import compare, holm_corrected
 from benchmark.metrics.spans import Outcomes
+from tests.accuracy.coverage import DESIGNS, coverage, leads, simulated
 
 
-def as_outcomes(counts):
-    """From documents × types × 3."""
-    rows, columns = np.nonzero(flat := counts.reshape(len(counts), -1))
-    types = [f"type{number}" for number in range(counts.shape[1])]
-    return Outcomes(len(counts), types, *(np.repeat(axis, flat[rows, columns]) for axis in (rows, columns)))
-
-
-def simulated(random, skills, seeds, seed_noise, documents=80, shared_noise=0.0):
-    """Systems that meet the same easy and hard documents, and whose skill varies from seed to seed."""
-    mentions = random.integers(1, 6, size=(documents, 2))
-    ease = random.normal(0, 0.1, size=(documents, 1))
-    subset_luck = random.normal(0, shared_noise, size=seeds)
-
-    def counts(skill):
-        right = random.binomial(mentions, np.clip(skill + ease, 0, 1))
-        return as_outcomes(np.stack([right, random.binomial(mentions - right, 0.7), mentions - right], axis=-1))
-
-    return [
-        {1: {seed: counts(skill + subset_luck[seed] + random.normal(0, seed_noise)) for seed in range(seeds)}}
-        for skill in skills
-    ]
-
-
-def share_rejected(trials, skills, shared=False, **design):
+def share_rejected(trials, skills, **design):
     random = np.random.default_rng(7)
-    found = [compare(simulated(random, skills, **design), shared, resamples=200)["micro"] for _ in range(trials)]
+    found = [compare(simulated(random, skills, **design), False, resamples=200)["micro"] for _ in range(trials)]
     return np.mean([any(pair.is_significant for pair in comparison.differences) for comparison in found])
 
 
 @pytest.mark.parametrize(
-    "design",
+    ("design", "seeds", "seed_noise"),
     [
-        {"seeds": 3, "seed_noise": 0.05},
-        {"seeds": 5, "seed_noise": 0.08},
-        {"seeds": 2, "seed_noise": 0.03},
-        {"seeds": 3, "seed_noise": 0.05, "shared_noise": 0.08, "shared": True},
-        {"seeds": 1, "seed_noise": 0.0},
+        ("plain", 1, 0),
+        ("plain", 2, 0.06),
+        ("plain", 3, 0),
+        ("plain", 5, 0.02),
+        ("tastes", 4, 0),
+        ("shared subsets", 2, 0.02),
+        ("shared subsets", 3, 0.06),
+        ("groups of 4", 1, 0),
+        ("groups of 4", 3, 0.02),
     ],
-    ids=str,
 )
-def test_equal_systems_are_rarely_told_apart(design):
-    rejected = share_rejected(400, [0.6, 0.6], **design)
-    print(f"rejected {rejected:.1%}")
-    assert rejected <= 0.065
+def test_a_95_percent_interval_covers_93_to_98_percent(design, seeds, seed_noise):
+    found = list(leads(600, seeds=seeds, seed_noise=seed_noise, **DESIGNS[design]))
+    assert 0.93 <= coverage(found) <= 0.98
+    true_variance = np.mean([lead.estimate.value**2 for lead in found])
+    assert np.mean([lead.noise.error**2 for lead in found]) == pytest.approx(true_variance, rel=0.25)
+
+
+def test_ignoring_groups_would_cover_too_little():
+    assert coverage(leads(200, heeds_groups=False, seeds=1, **DESIGNS["groups of 4"])) < 0.9
+
+
+@pytest.mark.parametrize("cause", ["seeds", "documents"])
+def test_as_many_more_as_are_advised_settle_about_half_of_such_leads(cause):
+    """The advice is for a lead that stays as it is, and half of all measured leads fall below the true one."""
+    random = np.random.default_rng(3)
+    design = {"seeds": 4, "seed_noise": 0.06} if cause == "seeds" else {"seeds": 1, "documents": 80}
+    skills = [0.65, 0.6] if cause == "seeds" else [0.63, 0.6]
+
+    def lead(**design):
+        systems = simulated(random, skills, **design)
+        return (tested := compare(systems, False, resamples=100)["micro"]), tested.differences[0]
+
+    advice = [tested.to_settle(found) for tested, found in (lead(**design) for _ in range(60)) if found.p_value > 0.05]
+    seeds, times = (np.median([pair[at] or np.inf for pair in advice]) for at in (0, 1))
+    design |= {"seeds": 4 + int(seeds)} if cause == "seeds" else {"documents": int(80 * times)}
+    assert 0.35 <= np.mean([lead(**design)[1].is_significant for _ in range(60)]) <= 0.95
 
 
 def test_holm_holds_the_level_over_all_pairs():

@@ -1,12 +1,15 @@
-"""Budgets, equal steps and tuning, as a run applies them."""
+"""Budgets, sizes, steps and tuning, as a run applies them."""
 
 import json
 import math
+import shutil
+from pathlib import Path
 
 import pytest
 
 from benchmark import Experiment, load_corpus, run
 from benchmark.store.stored import load_run
+from tests.helpers import read_scores
 
 # Finds a type's mentions only when `knows` names it, and tells what it was given.
 SPY = """
@@ -110,3 +113,114 @@ def test_only_epochs_given_to_msqa_itself_change_a_budgets_steps(go, tiny_model)
 
     assert rule() == "10 epochs of msqa at batch 32"
     assert rule(epochs=2, window=64) == "2 epochs of msqa at batch 32, window=64"
+
+
+def test_own_steps_lift_the_limit_and_make_a_row_of_their_own(go, tiny_model, nerbench):
+    settings = {"systems": "roberta,gazetteer", "budgets": 5}
+    settings["set"] = {"*": {"model": tiny_model("roberta")}, "roberta": {"epochs": 3, "batch_size": 2}}
+    go(**settings)
+    [own] = go(**settings, steps="own")
+    assert own.record.counters["train"]["steps"] == 3 * math.ceil(own.record.sizes["train"].documents / 2)
+    assert "own steps" in nerbench("report", "out").out
+    assert "0 to do" in nerbench("--config", own.folder / "config.toml", "--out=out").err
+
+
+def test_sizes_are_nested_shared_by_systems_and_drawn_by_the_seed(go, plugin, nerbench):
+    runs = go(systems=["hmm", plugin("Spy", SPY)], sizes="5,20", seeds="1,2")
+    ids = {(r.identity.system, r.identity.size, r.identity.seed): set(r.record.subsets["train"].ids) for r in runs}
+    assert len(ids) == 8 and all(len(drawn) == size for (_, size, _), drawn in ids.items())
+    assert ids["hmm", 5, 1] == ids["Spy", 5, 1] < ids["hmm", 20, 1] != ids["hmm", 20, 2]
+    assert all(r.identity.step_limit is None and not r.record.sizes["validation"].documents for r in runs)
+    assert "0 to do" in nerbench("--config", runs[0].folder / "config.toml", "--out=out").err
+    assert {(row["budget"], row["size"]) for row in read_scores("out")} == {("n5", "5"), ("n20", "20")}
+
+
+def test_a_size_beyond_the_corpus_is_all_of_it(nerbench, toy_corpus, listed):
+    said = nerbench("--systems=hmm", "--dataset=toy", "--sizes=10,500,ALL").err
+    assert "--sizes 500: there are 80 training documents" in said and listed("budget") == ["n10", "full"]
+    assert "n=10" in Path("results/tables/toy-sizes.md").read_text() and Path("results/figures/toy-sizes.pdf").exists()
+
+
+def test_stored_subsets_are_not_solved_for_again_unless_their_ids_have_moved(go, monkeypatch, toy_corpus):
+    settings = {"budgets": 5, "subsets": "random", "set": {}, "trials": 2}
+    [first] = go(systems="hmm", **settings)
+    with monkeypatch.context() as patch:
+        patch.setattr("benchmark.protocols.splits.choose_subset", None)
+        assert go(systems="gazetteer", **settings)[0].record.subsets == first.record.subsets
+    lines = [json.loads(line) for line in (toy_corpus / "train.jsonl").read_text().splitlines()]
+    moved = (line | {"id": other["id"]} for line, other in zip(lines, reversed(lines), strict=True))
+    (toy_corpus / "train.jsonl").write_text("\n".join(map(json.dumps, moved)))
+    assert not go(systems="hmm", **settings)
+
+
+def test_a_deterministic_system_runs_once_unless_the_seed_picks_its_data(nerbench, toy_corpus, listed):
+    grid = ["--systems=gazetteer,crf", "--dataset=toy", "--max-train=6"]
+    nerbench(*grid, "--seeds=2")
+    said = nerbench(*grid, "--seeds=1,2,3")
+    assert listed("seed") == [2, 2] and "±" not in said.out and "With one seed" not in said.out
+    nerbench(*grid, "--seeds=1,2,3", "--sizes=3")
+    assert listed("budget").count("n3") == 6
+
+
+# Scores best at a share of 0.5, and leaves a file for each fit.
+SEARCHED = """
+search_space = {"share": Range(0.0, 1.0), "mood": ("calm", "wild")}
+
+class Options:
+    share: float = 0.9
+    mood: str = "calm"
+
+def fit(self, task):
+    with open("fits", "a") as file:
+        print(self.options.share, file=file)
+    assert not (self.options.share == 0.75 and __import__("os").path.exists("trap"))
+    task.monitor.count("steps", 10)
+    self.inner = Gazetteer()
+    self.inner.fit(task)
+
+def predict(self, documents):
+    found = self.inner.predict(documents)
+    return [spans if at >= 2 * abs(self.options.share - 0.5) * len(found) else [] for at, spans in enumerate(found)]
+"""
+
+
+@pytest.fixture
+def search(nerbench, plugin, toy_corpus):
+    """Returns the shares that a command has fitted."""
+    name = plugin("Searched", SEARCHED)
+
+    def call(*arguments, status=0):
+        Path("fits").write_text("")
+        nerbench("--systems", name, "--dataset=toy", *arguments, status=status)
+        return list(map(float, Path("fits").read_text().split()))
+
+    return call
+
+
+def test_trials_start_at_the_recipe_and_their_cost_is_in_the_tables(search, nerbench):
+    assert search("--trials=4") == [0.9, 0.5, 0.25, 0.75]
+    [row] = read_scores("results", type="micro")
+    assert (row["label"], row["f1"], row["trials"], row["steps"]) == ("Searched (4 trials)", "1.0", "4", "10")
+    cells = [cell.strip() for cell in Path("results/tables/toy-effort.md").read_text().splitlines()[4].split("|")]
+    assert cells[2:8] == ["10", row["train_mentions"], row["validation_mentions"], "4", "4", "30"]
+    assert "0 to do" in nerbench("--config", next(Path("results").glob("runs/*/*/*/config.toml"))).err
+
+
+def test_finished_trials_are_not_repeated_after_a_crash_or_for_more_trials(search):
+    Path("trap").touch()
+    search("--trials=4", status=1)
+    Path("trap").unlink()
+    assert search("--trials=4") == [0.75, 0.5]  # the winner is fitted again, for the test set
+    assert search("--trials=5") == [0.12, 0.5]
+    shutil.rmtree("results")
+    assert search("--trials=5") == [0.9, 0.5, 0.25, 0.75, 0.12]
+
+
+def test_a_set_option_is_not_searched_and_a_tuned_one_keeps_to_its_values(search):
+    assert search("--trials=5", "--set=share=0.3") == [0.3, 0.3]
+    assert set(search("--trials=4", "--tune=share=0.1,0.2")) == {0.1, 0.2}
+
+
+def test_a_system_without_a_search_space_is_named(nerbench, plugin, toy_corpus):
+    said = nerbench("--systems", f"crf,{plugin('Spy', SPY)}", "--dataset=toy", "--trials=3", "--max-train=5").err
+    assert "Spy has no search space" in said and "l1=0.0" in Path("results/tables/toy-tuning.md").read_text()

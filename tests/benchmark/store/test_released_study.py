@@ -88,7 +88,7 @@ def test_a_new_option_names_a_run_only_away_from_its_neutral_value(nerbench, mon
 
 def test_a_released_variant_is_kept_until_it_is_pointed_at_another_class(nerbench, few_runs):
     first = nerbench("--config=variants.toml", "--seeds=1,2")
-    assert "2 runs already stored, 2 to do" in first.err and "taken to be by" in first.err
+    assert "2 runs already stored, 1 to do" in first.err and "taken to be by" in first.err
     assert {row["label"] for row in read_scores("results", system="mine")} == {"mine"}
     assert "taken to be by" not in nerbench("--config=variants.toml").err
     Path("variants.toml").write_text(Path("variants.toml").read_text().replace(":A", ":B"))

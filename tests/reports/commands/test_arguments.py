@@ -6,7 +6,7 @@ import pytest
 from tests.helpers import read_scores
 
 
-def test_repeats_of_a_list_flag_add_up(nerbench, toy_corpus):
+def test_repeats_of_a_list_flag_add_up(nerbench, toy_corpus, every_seed):
     flags = (
         "--systems hmm --systems=gazetteer --seeds 1 --seeds 2,3 --types PER --types LOC --dataset toy --dataset toy"
     )

@@ -20,8 +20,11 @@ def test_every_built_in_system_passes(nerbench, tiny_model, name):
     options = {"model": tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))}
     options |= {"lr": 4e-3, "student_lr": 4e-3, "max_question_tokens": 64, "max_new_tokens": 4}
     fields = option_fields(find_system(name).system)
-    printed = nerbench("check", name, *(f"--set={key}={value}" for key, value in options.items() if key in fields)).out
-    assert printed.count("passed") >= 4 and "failed" not in printed
+    settings = (f"--set={key}={value}" for key, value in options.items() if key in fields)
+    is_mute = name == "genqa"  # a chat model with random weights writes no answer
+    lines = nerbench("check", name, *settings, status=int(is_mute)).out.splitlines()
+    assert sum(line.startswith("passed") for line in lines) >= 4
+    assert all("finding something" in line for line in lines if line.startswith("failed"))
 
 
 @pytest.mark.parametrize(
@@ -34,12 +37,26 @@ def test_every_built_in_system_passes(nerbench, tiny_model, name):
         ("[[Span(s.start, s.end, s.type, random.SystemRandom().random()) for s in f] for f in good]", "", "same seed"),
         ("[f + [Span(s.start, s.end - 1, s.type) for s in f] for f in good]", "nested = 'never'", "valid spans"),
         ("good", "def save(self, folder): pass\ndef load(self, folder): pass", "save and load: "),
+        ("[[] for _ in good]", "trains = False", "finding something: it finds nothing"),
+        ("good", "gradient_trained = True", "step limit: it never looks"),
+        ("good", "search_space = {'rate': Range(0, 1)}", "search space: unknown option"),
+        ("[[Span(s.start, s.end, s.type, random.random()) for s in f] for f in good]", "deterministic = True", "same"),
     ],
 )
 def test_each_kind_of_fault_is_found(nerbench, plugin, returned, more, finding):
     predict = f"def predict(self, documents):\n    good = self.inner.predict(documents)\n    return {returned}\n"
     printed = nerbench("check", plugin("Faulty", LEARNS + predict + more), status=1).out
     assert f"failed  {finding}" in printed
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [("task.step_limit", 0), ("2 * task.step_limit + 9", 0), ("100", 1), ("max(task.step_limit, 10)", 1)],
+)
+def test_counted_steps_are_held_against_the_limit(nerbench, plugin, steps, status):
+    body = SOUND.replace("fit(task)", f"fit(task)\n    task.monitor.count('steps', {steps})")
+    printed = nerbench("check", plugin("Stepping", f"gradient_trained = True\n{body}"), status=status).out
+    assert ("failed  step limit: it took" if status else "passed  step limit") in printed
 
 
 def test_a_plugin_of_two_methods_is_shown_by_its_class_name(nerbench, plugin, toy_corpus):

@@ -10,7 +10,7 @@ GRID = ["--systems=gazetteer,hmm", "--dataset=toy", "--max-train=4"]
 
 
 @pytest.fixture(autouse=True)
-def study(nerbench, toy_corpus):
+def study(nerbench, toy_corpus, every_seed):
     nerbench(*GRID, "--seeds=1,2", "--set=smoothing=0.5")
 
 

@@ -1,0 +1,65 @@
+"""What in their data could mislead about some runs. It is said before they start, and again in the verdict."""
+
+from collections.abc import Callable, Sequence
+
+from benchmark.lists import grouped
+from benchmark.protocols.facts import DataFacts
+from benchmark.store.record import Record
+from benchmark.wording import plural
+
+_MOST_NAMED = 8
+_SENTENCE_WORDS = 60  # a corpus whose documents average fewer is taken to hold sentences
+
+
+def data_warnings(records: Sequence[Record]) -> list[str]:
+    """The records must share a test set."""
+    trained = [record for record in records if record.sizes["train"].documents]
+    left_out = dict.fromkeys(note for record in records for note in _facts(record).left_out)
+    return [*filter(None, (warning(trained) for warning in (_unseen_types, _copies, _groups, _old_folds))), *left_out]
+
+
+def _unseen_types(records: Sequence[Record]) -> str:
+    def unseen(record: Record) -> list[str]:
+        return [name for name in record.sizes["test"].mentions if not record.sizes["train"].mentions.get(name)]
+
+    if not (names := sorted({name for record in records for name in unseen(record)})):
+        return ""
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    where = "" if all(unseen(record) == names for record in records) else " in some runs"
+    return f"the test set has mentions of {', '.join(names[:_MOST_NAMED])}{more}, and training has none{where}"
+
+
+def _copies(records: Sequence[Record]) -> str:
+    exact = _over_folds(records, lambda record: record.duplicates)
+    near = _over_folds(records, lambda record: _facts(record).near_duplicates)
+    if not exact + near:
+        return ""
+    count, kind = (exact, "duplicate") if exact else (near, "near duplicate")
+    also = f", and {near:,} more a near duplicate" if exact and near else ""
+    texts = f"{plural(count, 'test text')} {'has' if count == 1 else 'have'}"
+    return f"{texts} a {kind} in training or validation{also}, which flatters memorising"
+
+
+def _groups(records: Sequence[Record]) -> str:
+    if not (shared := _over_folds(records, lambda record: _facts(record).shared_groups)):
+        return ""
+    return f"the test set shares {plural(shared, 'group')} with training or validation, which flatters memorising"
+
+
+def _old_folds(records: Sequence[Record]) -> str:
+    for record in records:
+        test = record.sizes["test"]
+        if not record.facts and "fold_1" in record.corpus.splits and test.words < _SENTENCE_WORDS * test.documents:
+            return (
+                "an earlier release made these runs; if it cut the folds, sentences of one article may stand in both "
+                "training and test, so run the command again"
+            )
+    return ""
+
+
+def _facts(record: Record) -> DataFacts:
+    return record.facts or DataFacts()
+
+
+def _over_folds(records: Sequence[Record], count: Callable[[Record], int]) -> int:
+    return sum(max(map(count, of)) for of in grouped(records, lambda record: record.identity.fold).values())

@@ -1,0 +1,60 @@
+"""A comparison as JSON values, for `report --json`. Scores are fractions."""
+
+from typing import Any
+
+from benchmark.metrics.significance import Difference, Significance
+from reports.comparing.comparisons import Comparison
+from reports.comparing.rows import Row
+from reports.comparing.verdict import verdict
+
+
+def describe_comparison(comparison: Comparison) -> dict[str, Any]:
+    systems = [row.system for row in comparison.rows]
+    names = {row: row.system if systems.count(row.system) == 1 else label for row, label in comparison.labels.items()}
+    ranked, amount, tested = [names[row] for row in comparison.ranked], comparison.amount, comparison.significance
+    return {
+        "title": comparison.title,
+        "dataset": comparison.corpus_title,
+        "budget": amount.budget,
+        "subsets": amount.subsets if amount.budget else None,
+        "size": amount.size,
+        "verdict": verdict(comparison),
+        "resampled": next((facts.resampled for facts in comparison.grouping.values()), None),
+        "systems": [{"name": name} | _row(comparison, row) for row, name in names.items()],
+        "pairs": _pairs(tested.get("micro"), ranked),
+        "macro_pairs": _pairs(tested.get("macro"), ranked),
+    }
+
+
+def _row(comparison: Comparison, row: Row) -> dict[str, Any]:
+    tested = comparison.significance.get("micro") if row in comparison.ranked else None
+    estimate = tested.estimates[comparison.ranked.index(row)] if tested else None
+    return {
+        "system": row.system,
+        "label": comparison.labels[row],
+        "folds": list(row.folds),
+        "seeds": list(row.seeds),
+        "ranked": row in comparison.ranked,
+        "f1": row.score("micro").mean,
+        "deviation": row.score("micro").deviation,
+        "low": estimate.low if estimate else None,
+        "high": estimate.high if estimate else None,
+        "macro_f1": row.score("macro").mean,
+    }
+
+
+def _pairs(tested: Significance | None, names: list[str]) -> list[dict[str, Any]]:
+    def pair(lead: Difference) -> dict[str, Any]:
+        return {
+            "first": names[lead.first],
+            "second": names[lead.second],
+            "difference": lead.estimate.value,
+            "low": lead.estimate.low,
+            "high": lead.estimate.high,
+            "p": lead.p_value,
+            "holm_p": lead.holm_p_value,
+            "significant": lead.is_significant,
+            "variance": {"documents": lead.noise.from_documents, "seeds": lead.noise.from_seeds},
+        }
+
+    return list(map(pair, tested.differences)) if tested else []

@@ -1,0 +1,52 @@
+"""Scores a system at several floors, on little training data. The test splits are never read.
+
+python tests/accuracy/floors.py SYSTEM RECIPE FLOOR,FLOOR CORPUS:DOCUMENTS ... [--set floor_epochs=25]
+
+The score is that of the last weights, so that the validation documents choose nothing but the floor.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+
+from benchmark import Task, load_corpus, score_spans
+from benchmark.protocols.folds import fixed_sample
+from benchmark.registry import find_system
+
+
+def score(arguments, job):
+    import torch
+
+    torch.set_num_threads(1)
+    source, floor = job
+    name, _, documents = source.partition(":")
+    corpus = load_corpus(name)
+    splits = corpus.splits
+    if "fold_1" in splits:
+        splits = {"train": [*splits["fold_1"], *splits["fold_2"], *splits["fold_3"]], "validation": splits["fold_4"]}
+    train = fixed_sample(splits["train"], int(documents))
+    others = splits.get("validation") or [document for document in splits["train"] if document not in train]
+    validation = fixed_sample(others, arguments.sentences)
+
+    options = dict(assignment.split("=") for assignment in arguments.set) | {"floor": floor}
+    system = find_system(arguments.system).create(options, arguments.recipe)
+    task = Task(train=train, types=corpus.types)
+    system.fit(task)
+    predicted = system.predict([document.without_spans() for document in validation])
+    scores = score_spans([document.spans for document in validation], predicted)
+    steps = system.workload(task, []).steps
+    print(f"{source}, floor {floor}: {steps} steps, micro-F1 {100 * scores.micro.f1:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("system")
+    parser.add_argument("recipe")
+    parser.add_argument("floors", type=lambda text: text.split(","))
+    parser.add_argument("corpora", nargs="+")
+    parser.add_argument("--sentences", type=int, default=300)
+    parser.add_argument("--set", action="append", default=[])
+    arguments = parser.parse_args()
+    with ProcessPoolExecutor(2) as pool:
+        list(pool.map(partial(score, arguments), product(arguments.corpora, arguments.floors)))

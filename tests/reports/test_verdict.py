@@ -1,0 +1,106 @@
+"""What the verdict owns up to, and `report --json`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import read_scores, toy_documents, verdict, write_jsonl
+
+# Misses the mentions of some documents: those of its `blind` lines, or by chance.
+PARTIAL = """
+class Options:
+    blind: int = 0
+    keeps: float = 1.0
+    unsteady: float = 0.0
+
+def fit(self, task):
+    self.inner = Gazetteer()
+    self.inner.fit(task)
+    self.keeps = self.options.keeps - self.options.unsteady * (task.seed % 2)
+
+def predict(self, documents):
+    found = self.inner.predict(documents)
+    return [[s for s in f if at >= self.options.blind and random.random() < self.keeps] for at, f in enumerate(found)]
+"""
+
+
+@pytest.fixture
+def against_gazetteer(nerbench, plugin, toy_corpus):
+    name = plugin("Partial", PARTIAL)
+    return lambda *arguments: nerbench("--systems", f"gazetteer,{name}", "--dataset=toy", *arguments)
+
+
+def edit_lines(path, change):
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    path.write_text("\n".join(json.dumps(line | change(at, line)) for at, line in enumerate(lines)))
+
+
+def test_json_has_the_pairs_of_the_table_as_fractions(against_gazetteer, nerbench):
+    against_gazetteer("--set=blind=15")
+    [comparison] = json.loads(nerbench("report", "--json").out)["comparisons"]
+    [pair] = comparison["pairs"]
+    f1 = {row["label"]: float(row["f1"]) for row in read_scores("results", type="micro")}
+    assert (pair["first"], pair["second"], pair["significant"]) == ("gazetteer", "Partial", True)
+    assert 0 < pair["low"] < pair["difference"] == pytest.approx(f1["gazetteer"] - f1["Partial"]) and pair["p"] < 0.05
+    assert f"{100 * pair['low']:.2f} to {100 * pair['high']:.2f}" in verdict()
+
+
+def test_a_lead_that_rests_on_one_group_is_noise_once_groups_are_named(against_gazetteer, toy_corpus):
+    for split in ("train", "dev", "test"):
+        edit_lines(toy_corpus / f"{split}.jsonl", lambda at, _, split=split: {"meta": {"Site": f"{split}{at // 10}"}})
+    assert "is beyond noise" in against_gazetteer("--set=blind=10").out
+    said = against_gazetteer("--set=blind=10", "--group=site")
+    assert "0 to do" in said.err and "could be noise" in said.out
+    assert "groups of documents are resampled" in Path("results/tables/toy-significance.md").read_text()
+
+
+def test_an_unsettled_lead_gets_its_cause_and_a_remedy(against_gazetteer):
+    few_documents = against_gazetteer("--set=blind=1", "--seeds=1,2,3", "--out=a").out
+    assert re.search(r"from the choice of test documents\. If the lead holds, about \d+ more test doc", few_documents)
+    few_seeds = against_gazetteer("--set=unsteady=0.6", "--seeds=1,2,3", "--out=b").out
+    assert re.search(r"from the spread between seeds\. If the lead holds, about \d+ more seed", few_seeds)
+
+
+def test_only_the_fewest_documents_get_the_caveat_that_names_the_flag(against_gazetteer):
+    grid = ["--set=keeps=0.2", "--budgets=20", "--seeds=1,2,3"]
+    fewest = against_gazetteer(*grid).out
+    assert "is beyond noise" in fewest and re.search(r"seeds shared \d+% of their data.*--subsets random", fewest)
+    drawn = against_gazetteer(*grid, "--subsets=random").out
+    assert "drawn at random" in drawn and "--subsets" not in drawn
+    assert {"toy-budgets.md", "toy-budgets-random.md"} < {path.name for path in Path("results/tables").iterdir()}
+
+
+def test_a_capped_run_is_not_called_all_the_data(against_gazetteer, monkeypatch):
+    legends = []
+    monkeypatch.setattr("reports.figures.charts.add_legend", lambda figure, handles, labels: legends.extend(labels))
+    against_gazetteer("--budgets=5,full", "--max-train=20")
+    against_gazetteer("--budgets=5")
+    assert "| max-train 20 |" in re.sub(" +", " ", Path("results/tables/toy-budgets.md").read_text())
+    assert "all training" not in Path("results/report.md").read_text()
+    assert "level lines: max-train 20" in legends and "all training" not in str(legends)
+
+
+@pytest.mark.parametrize(("scores", "is_flagged"), [([0.1, 0.3, 0.4, 0.5], True), ([0.1, 0.4, 0.5, 0.505], False)])
+def test_a_validation_score_that_was_still_climbing_is_flagged(nerbench, plugin, toy_corpus, scores, is_flagged):
+    record = f"fit(task)\n    for step, f1 in enumerate({scores}, 1):\n        task.monitor.record(step, macro_f1=f1)"
+    said = nerbench("--systems", plugin("Slow", PARTIAL.replace("fit(task)", record)), "--dataset=toy").out
+    assert ("Slow: its validation score was still climbing in 1 of 1 run" in said) == is_flagged
+
+
+def test_faults_of_the_data_are_said_before_the_run_and_in_the_verdict(nerbench, tmp_path):
+    train, test = toy_documents(30, clauses=8), toy_documents(10, seed=1, clauses=8)
+    for name, documents in {"train": train, "dev": test[:1], "test": [*test[1:], *train[:3]], "more": test}.items():
+        write_jsonl(tmp_path / f"toy/{name}.jsonl", documents)
+    changes = {0: lambda line: {"spans": [{"start": 0, "end": 2, "type": "ORG"}]}}
+    changes[11] = lambda line: {"text": line["text"] + " again"}
+    edit_lines(tmp_path / "toy/test.jsonl", lambda at, line: changes[at](line) if at in changes else {})
+    said = nerbench("--systems=gazetteer", "--dataset=toy").err
+    for fault in (
+        "mentions of ORG, and training has none",
+        "2 test texts have a duplicate",
+        "1 more a near",
+        "more.json",
+    ):
+        assert said.count(fault) == 1 and fault in verdict()
