@@ -40,11 +40,13 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
         if (repeats := len(found) - len({document.text for document in found}))
     ]
     problems += [f"{found['texts']} texts of {found['split']} also stand in {found['also_in']}" for found in duplicates]
+    groups = {split: {document.group for document in found} - {""} for split, found in corpus.splits.items()}
     return {
         "name": corpus.name,
         "note": corpus.note,
         **asdict(whole),
         "splits": {split: asdict(size) for split, size in sizes.items()},
+        "groups": {split: len(names) for split, names in groups.items()},
         "type_shares": {name: count / mentions for name, count in whole.mentions.items()},
         "document_words": _lengths([len(document.words) for document in documents]),
         "mention_words": _lengths([len(quote_of(d, s).split()) for d in documents for s in d.spans]),

@@ -71,6 +71,12 @@ class Noise:
 
         return float(stdtrit(self.degrees, 1 - level / 2)) * self.error
 
+    @property
+    def is_mostly_seeds(self) -> bool:
+        """Few seeds widen an interval by more than their variance says, so this compares intervals."""
+        without_seeds = replace(self, seeds=())
+        return bool(self.seeds) and 2 * without_seeds.margin(0.05) ** 2 < self.margin(0.05) ** 2
+
     def with_more_seeds(self, more: int) -> Self:
         def grown(part: SeedNoise) -> SeedNoise:
             share = part.seeds / (part.seeds + more)

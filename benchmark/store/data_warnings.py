@@ -52,7 +52,7 @@ def _old_folds(records: Sequence[Record]) -> str:
         if not record.facts and "fold_1" in record.corpus.splits and test.words < _SENTENCE_WORDS * test.documents:
             return (
                 "an earlier release made these runs; if it cut the folds, sentences of one article may stand in both "
-                "training and test, so run the command again"
+                "training and test, so run the command again and go by its new table"
             )
     return ""
 

@@ -26,7 +26,7 @@ Systems = Annotated[Repeated, flag("Which runs", "A,B", "Only of these systems."
 Datasets = Annotated[Repeated, flag("Which runs", "A,B", "Only on these corpora.")]
 Statuses = Annotated[Repeated, flag("Which runs", "A,B", f"{', '.join(STATUSES)}.")]
 Folds = Annotated[Repeated, flag("Which runs", "1,3", "Only these folds.")]
-Budgets = Annotated[Repeated, flag("Which runs", "10,full", "Only these budgets.")]
+Budgets = Annotated[Repeated, flag("Which runs", "10,n100,full", "Only these budgets or sizes.")]
 Seeds = Annotated[Repeated, flag("Which runs", "1,2", "Only these seeds.")]
 _FILTERS = {
     "systems": "system",

@@ -78,9 +78,7 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
 
 def _how_to_settle(comparison: Comparison, tested: Significance, lead: Difference) -> str:
     noise, (seeds, times) = lead.noise, tested.to_settle(lead)
-    # Few seeds widen an interval by more than their variance says, so ask what endless seeds would leave of it.
-    is_seeds = noise.error > 0 and 2 * noise.from_documents < (noise.margin(0.05) / 1.96) ** 2 and noise.seeds
-    cause = "the spread between seeds" if is_seeds else "the choice of test documents"
+    cause = "the spread between seeds" if noise.is_mostly_seeds else "the choice of test documents"
     documents = sum(runs[0].record.sizes["test"].documents for runs in comparison.ranked[0].by_fold.values())
     remedies = [plural(seeds, "more seed")] if seeds else []
     if times:
@@ -112,6 +110,8 @@ def _one_seed(comparison: Comparison) -> list[str]:
     if not single or amount.budget == 0:
         return []
     which = "" if single == ranked else f" for {', '.join(comparison.labels[row] for row in single)}"
+    if all(row.record.deterministic for row in single):
+        return ["With one training subset, noise from its choice is not covered; only that of test documents is."]
     return [f"With one seed{which}, noise from training is not covered; only the choice of test documents is."]
 
 
@@ -121,7 +121,7 @@ def _shared_subsets(comparison: Comparison) -> list[str]:
     row = max(comparison.ranked, key=lambda row: len(row.runs))
     by_fold = ([set(run.record.subsets["train"].ids) for run in runs] for runs in row.by_fold.values())
     shares = [len(one & other) / len(one) for subsets in by_fold for one, other in combinations(subsets, 2)]
-    shared = f"the seeds shared {fmean(shares):.0%} of their data" if shares else "seeds share most of their data"
+    shared = f"the seeds shared {fmean(shares):.0%} of their data" if shares else "seeds tend to share their data"
     return [
         f"A budget takes the fewest, densest training documents, and {shared}, so this may not hold for other "
         "training data; --subsets random draws true samples."

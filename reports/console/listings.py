@@ -39,9 +39,11 @@ def corpus_listing(described: Mapping[str, Any]) -> str:
     questions = Table("", "Questions", ["Type", "Question"], [[t.name, t.question] for t in types], text_columns=2)
     lengths = [[name, *map(str, described[key].values())] for name, key in _LENGTHS.items()]
     shares = ", ".join(f"{name} {share:.1%}" for name, share in described["type_shares"].items())
+    groups = ", ".join(f"{count:,} in {split}" for split, count in described["groups"].items() if count)
     parts = [
         statistics_table("", described["name"], splits, types, "").plain(),
         Table("", "Lengths in words", ["", "Shortest", "Median", "95th percentile", "Longest"], lengths).plain(),
+        f"Groups: {groups}." if groups else "",
         f"Type balance: {shares or 'no mentions'}.",
         f"Overlapping mentions: {described['overlapping_mentions']:,}. Nesting depth: {described['nesting_depth']}.",
         f"Mentions with repaired tags: {described['repaired_mentions']:,}.\n",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchmark import Document, EntityType, Range, Span, System, Task, Workload, option, score_spans
-from systems.neural.options import NeuralOptions
+from systems.neural.options import TAGGING_FLOOR, NeuralOptions
 from systems.neural.parts import part_of
 from systems.neural.tagging import WordTagger
 from systems.neural.windows import Example
@@ -77,10 +77,21 @@ class DistilledQA(System):
         student_steps: int = option(100, "add epochs until it has this many steps", ge=0)
         soft_targets: bool = option(False, "it learns the teacher's confidence, not only its choice")
         keep_share: float = option(1.0, "share of the unlabelled documents to keep, the surest first", gt=0, le=1)
+        student_floor: int = option(
+            0,
+            "the tagger's floor; off if you set a length of training",
+            neutral=0,
+            unless=("epochs", "min_steps", "student_epochs", "student_steps"),
+            ge=0,
+        )
+
+        def idle_options(self, documents: int) -> tuple[str, ...]:
+            is_idle = self.student_epochs * math.ceil(documents / self.batch_size) >= self.student_floor
+            return super().idle_options(documents) + (("student_floor",) if is_idle else ())
 
     @classmethod
     def defaults(cls, recipe: str, budget: int | None) -> dict[str, Any]:
-        return MultiSpanQAPlus.defaults(recipe, budget)
+        return MultiSpanQAPlus.defaults(recipe, budget) | {"student_floor": TAGGING_FLOOR["floor"]}
 
     def __init__(self, options: Any = None) -> None:
         super().__init__(options)
@@ -93,7 +104,8 @@ class DistilledQA(System):
                 lr=options.student_lr,
                 epochs=options.student_epochs,
                 min_steps=options.student_steps,
-                floor=0,
+                floor=options.student_floor,
+                floor_epochs=0,
             )
         )
 
