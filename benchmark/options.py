@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from benchmark.errors import InputError, first_line, unknown
-from benchmark.system import NO_NEUTRAL, System
+from benchmark.system import NO_NEUTRAL, Range, System
 
 
 def option_fields(system: type[System]) -> dict[str, dataclasses.Field[Any]]:
@@ -33,6 +33,23 @@ def options_giving_way(system: type[System], given: Collection[str]) -> list[str
     """Those declared with `unless`, where the user has set one of the options that it names."""
     fields = option_fields(system).items()
     return [name for name, field in fields if any(other in given for other in field.metadata.get("unless", ()))]
+
+
+def search_space_of(system: type[System], label: str) -> dict[str, Range | Sequence[Any]]:
+    """As declared, but checked. `Range(0, 1)` is of whole numbers only if its option is."""
+    fields = option_fields(system)
+    space: dict[str, Range | Sequence[Any]] = {}
+    if not isinstance(system.search_space, Mapping):
+        raise InputError(f"{label}.search_space must be a dict from option to Range or choices")
+    for name, values in system.search_space.items():
+        if name not in fields:
+            raise unknown(f"option in {label}.search_space", name, fields)
+        if not (isinstance(values, Range | list | tuple | range) and values):
+            raise InputError(f"{label}.search_space: {name} needs a Range or a list of choices, not {values!r}")
+        if isinstance(values, Range) and "float" in str(fields[name].type):
+            values = Range(float(values.low), float(values.high), values.log)
+        space[name] = values
+    return space
 
 
 def resolve_options(system: type[System], name: str, values: Mapping[str, Any]) -> Any:

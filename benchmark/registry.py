@@ -5,7 +5,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -14,7 +14,14 @@ from typing import Any
 from benchmark.backend import Backend
 from benchmark.errors import InputError, first_line, unknown
 from benchmark.hashing import hash_file, hash_value
-from benchmark.options import neutral_values, option_defaults, option_fields, options_giving_way, resolve_options
+from benchmark.options import (
+    neutral_values,
+    option_defaults,
+    option_fields,
+    options_giving_way,
+    resolve_options,
+    search_space_of,
+)
 from benchmark.system import Range, System
 
 BUILT_IN = {
@@ -225,12 +232,15 @@ def describe_system(name: str) -> dict[str, Any]:
     plugin = find_system(name)
     system = plugin.system
     recipes = {recipe: option_defaults(system, recipe, None) for recipe in ("paper", "quick")}
+    space = {}
+    with suppress(InputError):  # `check` and --trials say what is wrong with it
+        space = search_space_of(system, plugin.label)
     return {
         "name": plugin.label,
         "paradigm": system.paradigm,
         "source": system.source,
         "summary": (system.__doc__ or "").strip().partition("\n")[0],
-        "search_space": {key: asdict(v) if isinstance(v, Range) else list(v) for key, v in system.search_space.items()},
+        "search_space": {key: asdict(v) if isinstance(v, Range) else list(v) for key, v in space.items()},
         "options": [
             {"name": key, "help": field.metadata.get("description", "")}
             | {recipe: values[key] for recipe, values in recipes.items()}

@@ -45,7 +45,7 @@ def option(
 
 @dataclass(frozen=True)
 class Range:
-    """The numbers that --trials may give an option. If both ends are integers, so are they."""
+    """The numbers that --trials may give an option. They are whole for an option of type int."""
 
     low: float
     high: float

@@ -1,6 +1,7 @@
 """Which documents belong together, as the files say or as --group names it."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,9 +27,16 @@ def group_of(record: Mapping[str, Any], reading: Reading) -> str:
     """The value of the field that --group names, or else of a usual one. `meta.source` looks inside `meta`."""
     for name in [reading.group.strip().lower()] if reading.group else _USUAL_FIELDS:
         for holder in (record, *(record[key] for key in _HOLDERS if key in record)):
-            if (value := _field(holder, name)) is not None and str(value).strip():
-                return str(value).strip()
+            if value := _as_text(_field(holder, name)):
+                return value
     return ""
+
+
+def _as_text(value: object) -> str:
+    """A table with gaps turns its integers into floats, and the gaps into NaN."""
+    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
+        value = None if math.isnan(value) else int(value)
+    return "" if value is None else str(value).strip()
 
 
 def _field(record: object, name: str) -> object:
@@ -68,6 +76,11 @@ def grouped_by_place(documents: list[Document], place: Path, reading: Reading) -
     if asked in ("file", "folder"):
         return [in_group(document, (place if asked == "file" else place.parent).as_posix()) for document in documents]
     return documents
+
+
+def names_a_field(group: str) -> bool:
+    """Only then does one name in two splits mean one group."""
+    return group.strip().lower() not in ("", NO_GROUPS, "id", "file", "folder")
 
 
 def check_groups(splits: Iterable[Sequence[Document]], reading: Reading) -> None:

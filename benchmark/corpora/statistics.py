@@ -41,6 +41,11 @@ def describe_corpus(corpus: Corpus) -> dict[str, Any]:
     ]
     problems += [f"{found['texts']} texts of {found['split']} also stand in {found['also_in']}" for found in duplicates]
     groups = {split: {document.group for document in found} - {""} for split, found in corpus.splits.items()}
+    problems += [
+        f"{shared:,} groups of {later} have the name of one in {earlier}"
+        for earlier, later in combinations(groups, 2)
+        if (shared := len(groups[earlier] & groups[later]))
+    ]
     return {
         "name": corpus.name,
         "note": corpus.note,

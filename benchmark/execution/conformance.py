@@ -15,7 +15,7 @@ from benchmark.execution.environment import seed_everything
 from benchmark.execution.monitor import RunMonitor
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import score_spans
-from benchmark.options import option_fields
+from benchmark.options import option_fields, search_space_of
 from benchmark.protocols.tuning import search_points
 from benchmark.registry import Plugin, describe_failure, find_system
 from benchmark.store.models import load_into
@@ -196,17 +196,20 @@ class _Subject:
         if not many:
             if not (differs or self.limit_was_read):
                 raise ContractError(f"it never looks at the step limit. {advice}")
-            return 'by its predictions alone; call task.monitor.count("steps") at each step to have them counted'
+            how = 'call task.monitor.count("steps") at each step to have them counted'
+            if not differs:
+                raise _NotApplicableError(f"it predicts the same after {_FEW_STEPS} and {_STEPS} steps; {how}")
+            return f"by its predictions alone; {how}"
         # A pipeline may train several models to the limit, and one on a schedule of its own.
         models, rest = divmod(many - few, _STEPS - _FEW_STEPS)
         if rest or models < 1 or few < models * _FEW_STEPS:
             raise ContractError(
                 f"it took {few:g} and {many:g} steps under limits of {_FEW_STEPS} and {_STEPS}. {advice}"
             )
-        return ""
+        return f"it takes the steps of {models:g} models" if models > 1 else ""
 
     def search_space(self) -> str:
-        if not (space := self.plugin.system.search_space):
+        if not (space := search_space_of(self.plugin.system, self.plugin.label)):
             raise _NotApplicableError("it declares none, so --trials will not tune it")
         for point in search_points(space, {}, 10):
             self.plugin.create({**self.options, **point}, self.recipe)

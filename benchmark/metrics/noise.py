@@ -14,6 +14,7 @@ from typing import Self
 # coverage near 95% whatever the true parts are; tests/accuracy/coverage.py measures it.
 _LEAST_LUCK = 0.25
 _FEW_SEEDS_WEIGHT = 8
+_NO_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -61,21 +62,32 @@ class Noise:
         spread = sum(variance**2 / degrees for variance, degrees in parts)
         return sum(variance for variance, _ in parts) ** 2 / spread if spread else 1
 
+    @property
+    def least_p(self) -> float:
+        """The smallest that a sign test could give, when every document or group favours the same system."""
+        return 0.5 ** (sum(part.units for part in self.documents) - 1)
+
     def p_value(self, value: float) -> float:
         from scipy.special import stdtr  # Student's t; scipy.stats takes a second to import
 
-        return 2 * float(stdtr(self.degrees, -abs(value) / self.error))
+        if self.error < _NO_ERROR:
+            return self.least_p if abs(value) > _NO_ERROR else 1.0
+        return max(2 * float(stdtr(self.degrees, -abs(value) / self.error)), self.least_p)
 
     def margin(self, level: float) -> float:
         from scipy.special import stdtrit
 
-        return float(stdtrit(self.degrees, 1 - level / 2)) * self.error
+        return float(stdtrit(self.degrees, 1 - level / 2)) * self.error if self.error > _NO_ERROR else 0.0
 
     @property
     def is_mostly_seeds(self) -> bool:
         """Few seeds widen an interval by more than their variance says, so this compares intervals."""
         without_seeds = replace(self, seeds=())
-        return bool(self.seeds) and 2 * without_seeds.margin(0.05) ** 2 < self.margin(0.05) ** 2
+        return self.seeds_differ and 2 * without_seeds.margin(0.05) ** 2 < self.margin(0.05) ** 2
+
+    @property
+    def seeds_differ(self) -> bool:
+        return math.sqrt(self.from_seeds) > _NO_ERROR
 
     def with_more_seeds(self, more: int) -> Self:
         def grown(part: SeedNoise) -> SeedNoise:

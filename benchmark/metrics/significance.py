@@ -68,9 +68,9 @@ class Significance:
         level = LEVEL / sum(other.p_value >= lead.p_value for other in self.differences)  # as Holm would hold it
 
         def settles(noise: Noise) -> bool:
-            return noise.error > 0 and noise.p_value(lead.estimate.value) < level
+            return noise.p_value(lead.estimate.value) < level
 
-        more_seeds = _MORE_SEEDS if lead.noise.seeds else ()
+        more_seeds = _MORE_SEEDS if lead.noise.seeds_differ else ()
         return (
             next((more for more in more_seeds if settles(lead.noise.with_more_seeds(more))), None),
             next((times for times in _TIMES_THE_DOCUMENTS if settles(lead.noise.with_more_documents(times))), None),
@@ -194,10 +194,5 @@ def holm_corrected(p_values: Sequence[float]) -> list[float]:
 def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float, Noise]:
     values, parts = zip(*(fold.contrast(signs) for fold in folds), strict=True)
     value, noise = sum(values), combined(parts)
-    # The smallest p that a sign test could give, when every document favours the same system.
-    least_p = 0.5 ** (sum(fold.units for fold in folds) - 1)
-    if noise.error < 1e-12:
-        return Estimate(value, value, value), least_p if abs(value) > 1e-12 else 1.0, noise
     margin = noise.margin(LEVEL)
-    estimate = Estimate(value, max(value - margin, lowest), min(value + margin, 1))
-    return estimate, max(noise.p_value(value), least_p), noise
+    return Estimate(value, max(value - margin, lowest), min(value + margin, 1)), noise.p_value(value), noise

@@ -14,6 +14,7 @@ from benchmark.options import (
     options_as_json,
     options_in_key,
     options_marked,
+    search_space_of,
 )
 from benchmark.protocols.forgetting import replay_options
 from benchmark.protocols.tuning import grid_points, search_points
@@ -50,7 +51,7 @@ class SystemConfig:
     @property
     def space(self) -> dict[str, Range | Sequence[Any]]:
         """What is tuned. An option that the user sets is not, and --tune gives one its choices."""
-        declared = self.plugin.system.search_space if self.trial_count else {}
+        declared = search_space_of(self.plugin.system, self.plugin.label) if self.trial_count else {}
         return {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
 
     def takes_steps(self, budget: int | None) -> bool:
@@ -119,9 +120,6 @@ def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]
             given -= _values_for(experiment, STEP_REFERENCE).keys()
         if ignored := sorted(given & set(config.ignored_options(any(experiment.budgets)))):
             log.warning(f"{config.plugin.label}: under a budget the steps are fixed, whatever {', '.join(ignored)} is")
-        fields = option_fields(config.plugin.system)
-        if strays := sorted(config.space.keys() - fields.keys()):
-            raise InputError(f"{config.plugin.label}.search_space: {unknown('option', strays[0], fields)}")
         with config.plugin.contained():
             for trial in (trials := config.trials(None)):
                 config.create(None, trial)
@@ -129,6 +127,9 @@ def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]
             log.warning(f"--trials: {config.plugin.label} has no search space, or all of it is set, so it is not tuned")
         elif len(trials) < (experiment.trials or 0):
             log.warning(f"--trials: {config.plugin.label} has only {len(trials)} settings to try")
+        for name, values in config.grid.items():
+            if untried := [str(value) for value in values if all(trial[name] != value for trial in trials)]:
+                log.warning(f"--trials {experiment.trials} leaves {name}={','.join(untried)} of --tune untried")
     return configs
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from benchmark.corpora.copies import copy_sets
+from benchmark.corpora.groups import in_group, names_a_field
 from benchmark.corpora.statistics import count_shared_texts
 from benchmark.documents import Corpus, Document, Size
 from benchmark.errors import InputError
@@ -120,9 +121,11 @@ class Splitter:
             known = [*split.train, *split.validation]
             texts = {document.text for document in known}
             sets = {self._copies[text] for text in texts & self._copies.keys()}
-            groups = {document.group for document in known} - {""} if self._group else set()
+            groups = {document.group for document in known} - {""} if names_a_field(self._group) else set()
+            # Groups that nobody asked for, and that were too few to cut folds by, are likely to be mere categories.
+            has_no_groups = self._cut == "blocks" and not self._group and len(self.folds) > 1
             self._facts[id(split)] = DataFacts.of(
-                split.test,
+                [in_group(document, "") for document in split.test] if has_no_groups else split.test,
                 cut=self._cut,
                 group=self._group,
                 near_duplicates=sum(self._copies.get(d.text) in sets for d in split.test if d.text not in texts),

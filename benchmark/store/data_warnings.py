@@ -8,6 +8,7 @@ from benchmark.store.record import Record
 from benchmark.wording import plural
 
 _MOST_NAMED = 8
+_MOST_UNEVEN = 3
 _SENTENCE_WORDS = 60  # a corpus whose documents average fewer is taken to hold sentences
 
 
@@ -15,7 +16,8 @@ def data_warnings(records: Sequence[Record]) -> list[str]:
     """The records must share a test set."""
     trained = [record for record in records if record.sizes["train"].documents]
     left_out = dict.fromkeys(note for record in records for note in _facts(record).left_out)
-    return [*filter(None, (warning(trained) for warning in (_unseen_types, _copies, _groups, _old_folds))), *left_out]
+    checks = (_unseen_types, _copies, _groups, _single_group, _uneven_folds, _short_samples, _old_folds)
+    return [*filter(None, (check(trained) for check in checks)), *left_out]
 
 
 def _unseen_types(records: Sequence[Record]) -> str:
@@ -44,6 +46,25 @@ def _groups(records: Sequence[Record]) -> str:
     if not (shared := _over_folds(records, lambda record: _facts(record).shared_groups)):
         return ""
     return f"the test set shares {plural(shared, 'group')} with training or validation, which flatters memorising"
+
+
+def _single_group(records: Sequence[Record]) -> str:
+    if any(len(dict(_facts(record).stretches)) == 1 for record in records):
+        return "a test set is a single group, so no difference can be tested; choose a finer --group, or --group none"
+    return ""
+
+
+def _uneven_folds(records: Sequence[Record]) -> str:
+    for record in records:
+        sizes = [size.documents for size in record.corpus.splits.values()]
+        if _facts(record).cut and "fold_1" in record.corpus.splits and max(sizes) > _MOST_UNEVEN * min(sizes):
+            return f"whole groups make folds of {min(sizes):,} to {max(sizes):,} documents, yet each counts the same"
+    return ""
+
+
+def _short_samples(records: Sequence[Record]) -> str:
+    short = [r.sizes["train"].documents for r in records if r.sizes["train"].documents < (r.identity.size or 0)]
+    return f"a fold has only {plural(min(short), 'training document')}, fewer than --sizes asks for" if short else ""
 
 
 def _old_folds(records: Sequence[Record]) -> str:

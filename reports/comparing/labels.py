@@ -81,6 +81,16 @@ def _training_details(row: Row, rivals: Sequence[Row], in_full: bool) -> list[st
         details.insert(0, f"trained on {corpus.name.partition(' to ')[0]}")
     elif not details and any(other.record.corpus.limits != corpus.limits for other in rivals):
         details.append("all training documents" if row.amount.is_whole else "no max-train")
+    were_cut = [other for other in rivals if other.record.facts and other.record.facts.cut]
+    if (cut := _cut(row)) and were_cut and any(_cut(other) != cut for other in rivals):
+        details.append(cut)
     if in_full or not details:
         details.append(row.facets["training set"].text)
     return details
+
+
+def _cut(row: Row) -> str:
+    """What may have made its validation tenth differ from that of other rows."""
+    if not (facts := row.record.facts):
+        return "earlier release"
+    return f"group {facts.group}" if facts.group and facts.cut else ""

@@ -88,7 +88,7 @@ class Row:
         """Across folds, each the mean of its seeds; across seeds if there is one fold."""
         folds = [[v for run in runs if (v := measure(run)) is not None] for runs in self.by_fold.values()]
         values = [fmean(fold) for fold in folds if fold] if len(folds) > 1 else folds[0]
-        has_spread = len(values) > 1 and (self.varies or len(set(values)) > 1)
+        has_spread = len(values if len(folds) > 1 else set(values)) > 1  # seeds that agree exactly get no ± 0.00
         return Spread(fmean(values), stdev(values) if has_spread else None) if values else None
 
     def score(self, scope: str, rate: str = "f1") -> Spread:

@@ -5,7 +5,7 @@ from itertools import combinations
 from statistics import fmean
 
 from benchmark.lists import grouped
-from benchmark.metrics.significance import Difference, Estimate, Significance
+from benchmark.metrics.significance import LEVEL, Difference, Estimate, Significance
 from benchmark.protocols.amounts import FEWEST
 from benchmark.store.data_warnings import data_warnings
 from benchmark.wording import plural
@@ -78,17 +78,25 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
 
 def _how_to_settle(comparison: Comparison, tested: Significance, lead: Difference) -> str:
     noise, (seeds, times) = lead.noise, tested.to_settle(lead)
-    cause = "the spread between seeds" if noise.is_mostly_seeds else "the choice of test documents"
-    documents = sum(runs[0].record.sizes["test"].documents for runs in comparison.ranked[0].by_fold.values())
+    is_grouped = any(facts.resampled == "groups" for facts in comparison.grouping.values())
+    if is_grouped:
+        unit, count = "test group", sum(part.units for part in noise.documents)
+    else:
+        tests = (runs[0].record.sizes["test"] for runs in comparison.ranked[0].by_fold.values())
+        unit, count = "test document", sum(test.documents for test in tests)
+    if noise.least_p >= LEVEL:
+        way_out = "; if they are mere categories, give --group none" if is_grouped else ""
+        return f"No lead can be shown on {plural(count, unit)}, whatever its interval{way_out}."
+    cause = "the spread between seeds" if noise.is_mostly_seeds else f"the choice of {unit}s"
     remedies = [plural(seeds, "more seed")] if seeds else []
     if times:
-        remedies.append(plural(_rounded_up((times - 1) * documents), "more test document"))
+        remedies.append(plural(_rounded_up((times - 1) * count), f"more {unit}"))
     if not remedies:
-        beyond = "100 more seeds or a hundredfold test set" if noise.seeds else "a hundredfold test set"
+        beyond = "100 more seeds or a hundredfold test set" if noise.seeds_differ else "a hundredfold test set"
         return f"The noise is mostly from {cause}, and even {beyond} would not settle so small a lead."
-    alone = (
-        "" if len(remedies) > 1 or not noise.seeds else f"; more {'documents' if seeds else 'seeds'} alone would not"
-    )
+    alone = ""
+    if len(remedies) == 1 and noise.seeds_differ:
+        alone = f"; more {unit if seeds else 'seed'}s alone would not"
     return f"The noise is mostly from {cause}. If the lead holds, about {' or '.join(remedies)} would settle it{alone}."
 
 

@@ -53,6 +53,8 @@ def _traits(entry: Entry) -> dict[str, str]:
         "of": identity.variant_of,
         "version": str(identity.version),
         "code": identity.plugin_hash[:6],
+        "made by": "" if record.facts else "an earlier release",
+        "group": record.facts.group if record.facts else "",
     }
 
 

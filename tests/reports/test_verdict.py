@@ -52,7 +52,9 @@ def test_a_lead_that_rests_on_one_group_is_noise_once_groups_are_named(against_g
         edit_lines(toy_corpus / f"{split}.jsonl", lambda at, _, split=split: {"meta": {"Site": f"{split}{at // 10}"}})
     assert "is beyond noise" in against_gazetteer("--set=blind=10").out
     said = against_gazetteer("--set=blind=10", "--group=site")
-    assert "0 to do" in said.err and "could be noise" in said.out
+    assert (
+        "0 to do" in said.err and "could be noise" in said.out and "No lead can be shown on 3 test groups" in said.out
+    )
     assert "groups of documents are resampled" in Path("results/tables/toy-significance.md").read_text()
 
 
@@ -104,3 +106,21 @@ def test_faults_of_the_data_are_said_before_the_run_and_in_the_verdict(nerbench,
         "more.json",
     ):
         assert said.count(fault) == 1 and fault in verdict()
+
+
+def test_categories_in_a_field_called_group_change_nothing(nerbench, tmp_path):
+    corpus = write_jsonl(tmp_path / "toy.jsonl", toy_documents(100))
+    command = ["--systems=gazetteer,hmm", "--dataset=toy.jsonl", "--max-train=5"]
+    plain = nerbench(*command, "--out=plain").out
+    edit_lines(corpus, lambda at, _: {"group": ["news", "blog"][at % 2]})
+    assert nerbench(*command).out == plain
+
+
+def test_shared_and_uneven_groups_are_warned_of(nerbench, toy_corpus):
+    for split in ("train", "dev", "test"):
+        edit_lines(toy_corpus / f"{split}.jsonl", lambda at, _: {"id": at, "site": max(at, 70)})
+    assert "group" not in nerbench("--systems=hmm", "--dataset=toy", "--group=id").err
+    shared = nerbench("--systems=hmm", "--dataset=toy", "--group=site").err
+    assert "shares 1 group with training" in shared and "a test set is a single group" in shared
+    uneven = nerbench("--systems=hmm", "--dataset=toy/train.jsonl", "--group=site", "--sizes=30", "--folds=all").out
+    assert "folds of 2 to 71 documents" in uneven and "fewer than --sizes asks for" in uneven

@@ -27,6 +27,7 @@ def together(path, group):
     [
         ("a.jsonl", lines({"group": "x"}, {"group": "x"}, {"group": "y"}), None),
         ("a.jsonl", lines({"doc_id": 0}, {"doc_id": 0}, {"doc_id": 1}), None),
+        ("a.jsonl", lines({"doc_id": 3}, {"doc_id": 3.0}, {"doc_id": float("nan")}), None),
         ("a.jsonl", lines({"Site": "x"}, {"Site": "x "}, {"Site": "y"}), "SITE"),
         ("a.jsonl", lines(*({"meta": {"site": site}} for site in "xxy")), "meta.site"),
         ("a.json", json.dumps(list(map(task, "xxy"))), "site"),

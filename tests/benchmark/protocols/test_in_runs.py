@@ -164,7 +164,7 @@ def test_a_deterministic_system_runs_once_unless_the_seed_picks_its_data(nerbenc
 
 # Scores best at a share of 0.5, and leaves a file for each fit.
 SEARCHED = """
-search_space = {"share": Range(0.0, 1.0), "mood": ("calm", "wild")}
+search_space = {"share": Range(0, 1), "mood": ("calm", "wild")}
 
 class Options:
     share: float = 0.9

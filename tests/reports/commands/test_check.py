@@ -40,6 +40,11 @@ def test_every_built_in_system_passes(nerbench, tiny_model, name):
         ("[[] for _ in good]", "trains = False", "finding something: it finds nothing"),
         ("good", "gradient_trained = True", "step limit: it never looks"),
         ("good", "search_space = {'rate': Range(0, 1)}", "search space: unknown option"),
+        (
+            "good",
+            "class Options:\n    n: int = 1\nsearch_space = {'n': 3}",
+            "search space: Faulty.search_space: n needs",
+        ),
         ("[[Span(s.start, s.end, s.type, random.random()) for s in f] for f in good]", "deterministic = True", "same"),
     ],
 )
