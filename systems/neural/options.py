@@ -68,7 +68,7 @@ class QuestionOptions(NeuralOptions):
 # Chosen on validation data; docs/measurements.md has the study. QA reads a text once for each type, from a head
 # that is already trained, so it needs fewer steps and epochs.
 TAGGING_FLOOR = {"floor": 250, "floor_epochs": 25}
-_QA_FLOOR = {"floor": 100, "floor_epochs": 2}
+_QA_FLOOR = {"floor": 200, "floor_epochs": 2}
 
 # Batch size and epochs stay out, so that all trials cost about the same.
 NEURAL_SPACE = {"lr": Range(1e-5, 3e-4, log=True), "warmup": Range(0.0, 0.2), "weight_decay": (0.0, 0.01, 0.1)}

@@ -19,7 +19,9 @@ def as_outcomes(counts):
     return Outcomes(len(counts), types, *(np.repeat(axis, flat[rows, columns]) for axis in (rows, columns)))
 
 
-def simulated(random, skills, seeds, seed_noise=0.0, documents=80, subset_noise=0.0, taste=0.0, group_size=1):
+def simulated(
+    random, skills, seeds, seed_noise=0.0, documents=80, subset_noise=0.0, taste=0.0, group_size=1, last_is_steady=False
+):
     """Systems that meet the same easy and hard documents, and whose skill varies from seed to seed.
 
     `subset_noise` is a seed's luck that all systems share. `taste` makes some groups easier for one system alone.
@@ -31,11 +33,11 @@ def simulated(random, skills, seeds, seed_noise=0.0, documents=80, subset_noise=
         right = random.binomial(mentions, np.clip(skill + ease, 0, 1))
         return as_outcomes(np.stack([right, random.binomial(mentions - right, 0.7), mentions - right], axis=-1))
 
-    def system(skill):
+    def system(skill, seeds=seeds, seed_noise=seed_noise):
         own = skill + random.normal(0, taste, size=(documents // group_size, 1)).repeat(group_size, axis=0)
         return {1: {seed: counts(own + subset_luck[seed] + random.normal(0, seed_noise)) for seed in range(seeds)}}
 
-    return list(map(system, skills))
+    return [*map(system, skills[:-1]), system(skills[-1], 1, 0) if last_is_steady else system(skills[-1])]
 
 
 def leads(trials, heeds_groups=True, **design):
@@ -55,6 +57,7 @@ DESIGNS = {
     "plain": {},
     "tastes": {"taste": 0.15},
     "shared subsets": {"subset_noise": 0.08},
+    "against a deterministic one": {"last_is_steady": True},
     "groups of 4": {"taste": 0.1, "group_size": 4},
 }
 
