@@ -65,8 +65,8 @@ class QuestionOptions(NeuralOptions):
     max_question_tokens: int = option(32, "a longer question is an error", gt=0)
 
 
-# Chosen on validation data; docs/measurements.md has the study. QA reads a text once for each type, from a head
-# that is already trained, so it needs fewer steps and epochs.
+# Chosen on validation data; docs/measurements.md has the study. QA has an example for each type of each text, so
+# fewer epochs fill its batches.
 TAGGING_FLOOR = {"floor": 250, "floor_epochs": 25}
 _QA_FLOOR = {"floor": 200, "floor_epochs": 2}
 
