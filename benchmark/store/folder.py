@@ -144,8 +144,12 @@ class Store:
 
     def remove_used_checkpoints(self, record: Record, stored: Path) -> None:
         """Those of a command that was killed just after it stored the run. Newer ones are of a run being redone."""
+        if not (folder := self.checkpoint_folder(record)).exists():
+            return
         with suppress(OSError):
-            if (folder := self.checkpoint_folder(record)).stat().st_mtime_ns <= (stamp(stored) or 0):
+            # By its files, since deleting some of them makes the folder itself look new.
+            written = (path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file())
+            if max(written, default=0) <= (stamp(stored) or 0):
                 with self.claim(record.identity.key).acquire(blocking=False):
                     shutil.rmtree(folder)
 

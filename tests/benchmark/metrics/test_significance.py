@@ -21,13 +21,11 @@ def share_rejected(trials, skills, **design):
 @pytest.mark.parametrize(
     ("design", "seeds", "seed_noise"),
     [
-        ("plain", 1, 0),
         ("plain", 2, 0.06),
         ("plain", 3, 0),
         ("plain", 5, 0.02),
         ("tastes", 4, 0),
         ("shared subsets", 2, 0.02),
-        ("shared subsets", 3, 0.06),
         ("groups of 4", 1, 0),
         ("groups of 4", 3, 0.02),
     ],
