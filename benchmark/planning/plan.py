@@ -160,7 +160,7 @@ class _Planner:
             options=described.changed,
             resources=described.resources[0],
             training_options=options_marked(system, "training"),
-            length_options=list(system.length_options),
+            length_options=list(dict.fromkeys([*system.length_options, *config.idle])),
             corpus=self._corpus_record,
             data_version=self._data_version,
             sizes=sizes,

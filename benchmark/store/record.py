@@ -99,7 +99,7 @@ class Record(_Frozen):
     options: dict[str, Any] = {}  # the changed ones; once finished, all as used, with the tuned values that won
     resources: dict[str, str] = {}
     training_options: list[str] = []  # those that have no effect at a budget of 0
-    length_options: list[str] | None = None  # those that a budget overrides; format 1 does not say
+    length_options: list[str] | None = None  # those that a budget overrides, or that were idle; not in format 1
     corpus: CorpusRecord
     data_version: DataVersion | None = None  # format 1 has none
     sizes: dict[str, Size]  # train, validation, test and, if it reads any, unlabelled, as the run got them

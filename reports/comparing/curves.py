@@ -87,14 +87,16 @@ def _nearest(anchor: Row, candidates: Sequence[Row]) -> Row | None:
         if row.record.length_options is None:  # format 1 does not name them, but they are what the anchor lacks
             names &= own.keys()
         # A step limit overrides these, and on plenty of data the floor is off. Either way one row lacks them.
-        overridden = _options(row.record.length_options or ()) - (values.keys() & own.keys())
+        lengths = _options([*(row.record.length_options or ()), *(anchor.record.length_options or ())])
+        overridden = lengths - (values.keys() & own.keys())
         return {name for name in names - overridden - {"steps", "age"} if values.get(name) != own.get(name)}
 
     # A zero-shot row may differ in whatever matters only to training.
     record = anchor.record
     training_only = {"training set", "probe"} | _options([*record.training_options, *record.identity.grid])
     fitting = [row for row in candidates if differing(row) <= (training_only if row.budget == 0 else set())]
-    # Of full-data rows that differ only in their epochs, the one with the recipe's is meant.
+    # Of full-data rows that differ only in their epochs, the one with the recipe's is meant, and then the newest.
+    fitting.sort(key=lambda row: row.record.finished, reverse=True)
     return min(fitting, key=lambda row: (len(differing(row)), len(row.record.changed)), default=None)
 
 
