@@ -34,3 +34,8 @@ class DataFacts(BaseModel):
     def stretches(self) -> list[tuple[int, int]]:
         """Each a unit, and how many documents in a row it holds."""
         return [(int(unit), int(count)) for unit, count in (stretch.split("*") for stretch in self.units.split())]
+
+    @property
+    def unit_count(self) -> int:
+        """The groups or blocks that are resampled; 0 if documents are."""
+        return len(dict(self.stretches))

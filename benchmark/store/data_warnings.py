@@ -49,7 +49,7 @@ def _groups(records: Sequence[Record]) -> str:
 
 
 def _single_group(records: Sequence[Record]) -> str:
-    if any(len(dict(_facts(record).stretches)) == 1 for record in records):
+    if any(_facts(record).unit_count == 1 for record in records):
         return "a test set is a single group, so no difference can be tested; choose a finer --group, or --group none"
     return ""
 

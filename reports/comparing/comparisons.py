@@ -155,9 +155,7 @@ def _counts(row: Row) -> Counts:
 
 
 def _count_units(record: Record) -> int:
-    if record.facts and record.facts.units:
-        return len(dict(record.facts.stretches))
-    return record.sizes["test"].documents
+    return (record.facts.unit_count if record.facts else 0) or record.sizes["test"].documents
 
 
 def _unit_of_each(facts: DataFacts) -> NDArray[np.intp]:
