@@ -89,12 +89,16 @@ class Fitter:
         def path(number: int) -> Path:
             return self.checkpoints / f"trial-{number}.json"
 
+        def keep(number: int, trial: Trial) -> None:
+            with suppress(OSError):  # as with checkpoints, a full disk is no reason to stop training
+                write_whole(path(number), trial.model_dump_json())
+
         for number in range(len(points)):
             with suppress(OSError, ValueError):
                 done[number] = Trial.model_validate_json(path(number).read_bytes())
         if done:
             log.info(f"{self.run.title}: {len(done)} of its {len(points)} trials are done already.")
-        return tune(points, self._fit, done, lambda number, trial: write_whole(path(number), trial.model_dump_json()))
+        return tune(points, self._fit, done, keep)
 
     def _fit(self, trial: int) -> _Fitted:
         run, identity = self.run, self.run.record.identity

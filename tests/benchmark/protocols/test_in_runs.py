@@ -216,6 +216,15 @@ def test_finished_trials_are_not_repeated_after_a_crash_or_for_more_trials(searc
     assert search("--trials=5") == [0.9, 0.5, 0.25, 0.75, 0.12]
 
 
+@pytest.mark.usefixtures("without_workers")
+def test_tuning_goes_on_when_the_disk_has_no_room_for_a_finished_trial(search, monkeypatch):
+    def full(path, content):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("benchmark.execution.fitting.write_whole", full)
+    assert search("--trials=2") == [0.9, 0.5]
+
+
 def test_a_set_option_is_not_searched_and_a_tuned_one_keeps_to_its_values(search):
     assert search("--trials=5", "--set=share=0.3") == [0.3, 0.3]
     assert set(search("--trials=4", "--tune=share=0.1,0.2")) == {0.1, 0.2}
