@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEVICE ?= cuda
+GPU_PYTHON ?= $(BIN)/python
 
-.PHONY: install demo test lint
+.PHONY: install demo test gpu-test lint
 
 install: .venv/installed
 
@@ -10,6 +12,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+# With GPU_PYTHON=python3 it installs nothing, for a machine that has the libraries and no network.
+gpu-test: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed-dev)
+	tests/gpu/run.sh $(GPU_PYTHON) $(DEVICE)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

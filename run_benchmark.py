@@ -13,6 +13,7 @@ from reports.commands import runs
 from reports.commands.arguments import Command, Group
 from reports.commands.check import check
 from reports.commands.data import data
+from reports.commands.doctor import doctor
 from reports.commands.predict import predict
 from reports.commands.report import report
 from reports.commands.score import score
@@ -36,6 +37,7 @@ app.command(cls=Command)(data)
 app.command("systems", cls=Command)(list_systems)
 app.command(cls=Command)(check)
 app.command(cls=Command)(predict)
+app.command(cls=Command)(doctor)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,22 +8,23 @@ from benchmark.corpora.settings import Reading
 from benchmark.corpora.squad import hash_squad, load_squad
 from benchmark.corpora.statistics import describe_corpus
 from benchmark.documents import Corpus, Document, EntityType, Span, Words
-from benchmark.errors import ContractError, InputError, first_line, unknown
-from benchmark.execution.conformance import Finding, check_system
+from benchmark.errors import ContractError, DeviceError, InputError, first_line, unknown
+from benchmark.execution.conformance import check_system
+from benchmark.execution.dry_run import DryRun, Forecast, dry_run
 from benchmark.execution.queue import Outcome, Progress
 from benchmark.execution.run import run
 from benchmark.experiment import Experiment
 from benchmark.files import cache_folder, write_whole, writing_whole
+from benchmark.finding import Finding
 from benchmark.hashing import hash_file, hash_value
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import UNTYPED, Score, Scores, score_spans, untyped
 from benchmark.metrics.squad import score_squad
 from benchmark.moved import keep_importable
-from benchmark.planning.estimate import DryRun, Forecast, dry_run
 from benchmark.registry import describe_systems
 from benchmark.store.imported import score_files
 from benchmark.store.models import Mention, Model, load_model
-from benchmark.system import Monitor, Nesting, Range, System, Task, Workload, option
+from benchmark.system import Monitor, Nesting, Range, System, Task, Timing, Workload, option
 from benchmark.tags import all_tags, parse_tag, spans_to_tags, tags_to_spans
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Backend",
     "ContractError",
     "Corpus",
+    "DeviceError",
     "Document",
     "DryRun",
     "EntityType",
@@ -51,6 +53,7 @@ __all__ = [
     "Span",
     "System",
     "Task",
+    "Timing",
     "Words",
     "Workload",
     "all_tags",
@@ -91,7 +94,7 @@ keep_importable(
         "benchmark.runs": "",
         "benchmark.runs.agenda": "benchmark.execution.queue",
         "benchmark.runs.contenders": "benchmark.planning.configs",
-        "benchmark.runs.estimate": "benchmark.planning.estimate",
+        "benchmark.runs.estimate": "benchmark.planning.estimate benchmark.execution.dry_run",
         "benchmark.runs.execute": "benchmark.execution.run",
         "benchmark.runs.experiment": "benchmark.experiment",
         "benchmark.runs.fitting": "benchmark.execution.fitting",

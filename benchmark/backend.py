@@ -1,10 +1,13 @@
 """The library that a system computes with, as far as the harness has to know it."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import psutil
+
+from benchmark.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -13,10 +16,16 @@ class Backend:
 
     # Modules to load before a run starts, so that its time and memory are its own. The main library comes first.
     imports: tuple[str, ...] = ()
+    # A device that imitates a GPU on the CPU, for `check` to try a system on.
+    pretend_device: ClassVar[str | None] = None
 
     def choose_device(self, asked: str) -> str:
         """Turns `--device` into the device that runs will get, or raises `InputError`."""
         return "cpu"
+
+    def starts_device(self, asked: str) -> bool:
+        """Whether `choose_device` would take hold of a device, and so must be called in a process that soon ends."""
+        return False
 
     def devices_like(self, device: str) -> list[str]:
         """The devices that several workers take in turn."""
@@ -49,3 +58,7 @@ class Backend:
     def speed(self, device: str, training: bool) -> float | None:
         """The operations a second that an encoder reaches on the device, if that can be measured."""
         return None
+
+    def examine(self, asked: str) -> Iterator[Finding]:
+        """What `doctor` finds when it tries the device."""
+        return iter(())

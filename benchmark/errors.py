@@ -14,6 +14,10 @@ class ContractError(Exception):
     """A system returned something that the contract rules out."""
 
 
+class DeviceError(RuntimeError):
+    """A pretend device refused what a real one would."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a name that is not among `known`, suggesting the nearest."""
     by_lower = {candidate.lower(): candidate for candidate in known}

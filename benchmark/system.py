@@ -202,6 +202,22 @@ class PlansWork(Protocol):
         """What `fit` and `predict` would compute, found without training."""
 
 
+@dataclass(frozen=True)
+class Timing:
+    """The seconds that a run would take, if it does not stop early."""
+
+    fit: float  # its validations included
+    predict: float
+    # Further seconds, under the name of their cached result, which every run with that name shares.
+    once: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+
+@runtime_checkable
+class TimesWork(Protocol):
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        """Found by doing a few seconds of the work. It writes nothing, and the system is thrown away afterwards."""
+
+
 @runtime_checkable
 class SetsBudgetSteps(PlansWork, Protocol):
     """The system whose steps every other takes under a budget."""

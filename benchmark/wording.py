@@ -6,6 +6,8 @@ def plural(count: float, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 1.5:
+        return f"{max(seconds, 0.1):.1f} seconds"
     for unit, size, most in [("seconds", 1, 120), ("minutes", 60, 120), ("hours", 3600, 72)]:
         if seconds < most * size:
             return f"{seconds / size:.0f} {unit}"

@@ -11,16 +11,23 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from benchmark.registry import find_system
+from benchmark.registry import default_backend, find_system
 from reports.figures import drawing
-from tests.helpers import ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
+from tests.helpers import DEVICE, ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are slower on several
+if DEVICE == "cpu":
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # many tests expect the same digits twice, which only a CPU gives
 REAL_DATA = os.environ.get("NERBENCH_DATA")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    if DEVICE != "cpu":
+        default_backend().choose_device(DEVICE)
 
 
 @pytest.fixture(autouse=True)

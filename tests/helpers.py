@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchmark.options import option_fields
 from benchmark.registry import find_system
 
 ROOT = Path(__file__).parents[1]
+DEVICE = os.environ.get("NERBENCH_TEST_DEVICE", "cpu")  # `make gpu-test` sets it
 NAMES = {
     "PER": ["Ada", "Bo Lind", "Carla", "Dag Moe", "Eva"],
     "LOC": ["Oslo", "New Harbour", "Bergen", "Rome", "Lake Tay"],
@@ -39,7 +41,7 @@ def toy_documents(count, seed=0, clauses=2):
 
 
 def toy_task(**settings):
-    return Task(**{"train": toy_documents(80), "types": TYPES} | settings)
+    return Task(**{"train": toy_documents(80), "types": TYPES, "device": DEVICE} | settings)
 
 
 def micro_f1(system, documents):
@@ -115,6 +117,8 @@ def make_tiny_model(architecture, folder):
         numbered = {token: number for number, token in enumerate(dict.fromkeys(vocabulary))}
         tokenizer = transformers.BertTokenizer(vocab=numbered, do_lower_case=False)
         config = transformers.BertConfig(vocab_size=len(tokenizer), max_position_embeddings=128, **shape)
+    elif architecture == "deberta-v3":
+        return _make_tiny_deberta(texts, shape, folder)
     elif architecture == "xlm-roberta":
         vocabulary = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>", "<mask>")]
         vocabulary += [(f"▁{word}", -2.0) for word in words] + [(letter, -5.0) for letter in ["▁", *letters]]
@@ -143,6 +147,32 @@ def make_tiny_model(architecture, folder):
     heads = {"chat": transformers.AutoModelForCausalLM, "ner": transformers.AutoModelForTokenClassification}
     heads.get(architecture, transformers.AutoModel).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def _make_tiny_deberta(texts, shape, folder):
+    """As it is published: with a SentencePiece file, and no tokenizer.json."""
+    import sentencepiece
+    import torch
+    import transformers
+
+    special = {"pad": "[PAD]", "bos": "[CLS]", "eos": "[SEP]", "unk": "[UNK]"}
+    settings = {f"{name}_piece": piece for name, piece in special.items()}
+    settings |= {f"{name}_id": number for number, name in enumerate(special)}
+    with (folder / "spm.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(texts),
+            model_writer=file,
+            vocab_size=90,
+            hard_vocab_limit=False,
+            minloglevel=2,
+            **settings,
+        )
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false, "vocab_type": "spm"}')
+    attention = {"relative_attention": True, "position_buckets": 32, "pos_att_type": "p2c|c2p", "share_att_key": True}
+    config = transformers.DebertaV2Config(vocab_size=100, position_biased_input=False, **attention, **shape)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
     return str(folder)
 
 

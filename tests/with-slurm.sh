@@ -35,7 +35,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=2,batch_sched_delay=0
 KillWait=2
-NodeName=node NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=2
+NodeName=node NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
 PartitionName=main Nodes=node Default=YES State=UP
 END
 

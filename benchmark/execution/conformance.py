@@ -1,18 +1,20 @@
 """Holding a system against the plugin contract, on a corpus small enough to take seconds."""
 
-import random
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from benchmark.backend import Backend
 from benchmark.contract import predict_checked, type_gold_spans
-from benchmark.documents import Document, EntityType, Span
+from benchmark.documents import Document, Span
 from benchmark.errors import ContractError, InputError
 from benchmark.execution.environment import seed_everything
 from benchmark.execution.monitor import RunMonitor
+from benchmark.execution.pretend_gpu import try_on_pretend_gpu
+from benchmark.execution.trivial_corpus import NAMES, TYPES, trivial_documents
+from benchmark.finding import Finding
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import score_spans
 from benchmark.options import option_fields, search_space_of
@@ -21,20 +23,10 @@ from benchmark.registry import Plugin, describe_failure, find_system
 from benchmark.store.models import load_into
 from benchmark.system import Saves, System, Task, TypesSpans
 
-_TYPES = (EntityType("LOC", "What is the place?"), EntityType("PER", "Who is the person?"))
-_NAMES = {"LOC": ("Oslo", "Rome", "New York"), "PER": ("Ada", "Carla", "Tom Lind")}
-_SENTENCES = ("PER lives in LOC .", "in LOC we met PER .", "then PER left .", "we saw LOC today .")
 _ODD_TEXTS = ("", " \n ", "Oslo", "\u200b \u0301 😀 <s> [SEP] </s> 東京 Oslo-Rome")
 _LONG_WORDS = 5000
 _LEAST_F1 = 0.7
 _STEPS, _FEW_STEPS = 40, 3
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    status: Literal["passed", "failed", "skipped"]
-    detail: str = ""  # for a failure, what to fix
 
 
 class _NotApplicableError(Exception):
@@ -47,7 +39,7 @@ def check_system(
     """Yields each finding as it is made."""
     plugin = find_system(name)
     with plugin.contained():
-        plugin.create(options or {}, recipe).check(_TYPES)
+        plugin.create(options or {}, recipe).check(TYPES)
     with tempfile.TemporaryDirectory() as scratch:
         subject = _Subject(plugin, options or {}, recipe, plugin.choose_device(device), Path(scratch))
         checks: dict[str, Callable[[], str]] = {
@@ -66,6 +58,8 @@ def check_system(
             yield finding
             if finding.status == "failed" and check == "valid spans":
                 return  # everything else would fail for the same reason
+    uses_device = "device" in subject.read or type(plugin.system.backend or Backend()) is not Backend
+    yield try_on_pretend_gpu(plugin, options or {}, recipe, uses_device)
 
 
 def _finding(check: str, function: Callable[[], str], plugin: Plugin) -> Finding:
@@ -80,43 +74,28 @@ def _finding(check: str, function: Callable[[], str], plugin: Plugin) -> Finding
         return Finding(check, "failed", describe_failure(error, plugin.system))
 
 
-def _trivial_documents(count: int, seed: int) -> list[Document]:
-    shuffler = random.Random(seed)
-    documents = []
-    for number in range(count):
-        tokens: list[str] = []
-        mentions = []
-        for word in _SENTENCES[number % len(_SENTENCES)].split():
-            first = len(tokens)
-            tokens += shuffler.choice(_NAMES.get(word, [word])).split()
-            if word in _NAMES:
-                mentions.append((first, len(tokens), word))
-        documents.append(Document.from_sentences(f"sentence-{seed}-{number}", [tokens], mentions))
-    return documents
-
-
 class _WatchedTask(Task):
     def __getattribute__(self, name: str) -> Any:
-        if name == "step_limit":
-            vars(self)["limit_was_read"] = True
+        if name in ("step_limit", "device"):
+            vars(self).setdefault("read", set()).add(name)
         return super().__getattribute__(name)
 
 
 class _Subject:
     def __init__(self, plugin: Plugin, options: Mapping[str, Any], recipe: str, device: str, scratch: Path) -> None:
         self.plugin, self.options, self.recipe, self.device, self.scratch = plugin, options, recipe, device, scratch
-        self.train = _trivial_documents(32, seed=0)
-        self.test = _trivial_documents(12, seed=1)
+        self.train = trivial_documents(32, seed=0)
+        self.test = trivial_documents(12, seed=1)
         self.counted: dict[int, float] = {}  # under each step limit, the steps that it said it took
-        self.limit_was_read = False
+        self.read: set[str] = set()  # the fields of its tasks that it looked at
 
     def fit(self, steps: int, device: str | None = None, seed: int = 1, **options: Any) -> System:
         seed_everything(self.plugin.system.backend, seed)
         system = self.plugin.create({**self.options, **options}, self.recipe)
         settings: dict[str, Any] = {
             "train": self.train,
-            "unlabelled": [document.without_spans() for document in _trivial_documents(32, seed=2)],
-            "types": _TYPES,
+            "unlabelled": [document.without_spans() for document in trivial_documents(32, seed=2)],
+            "types": TYPES,
             "seed": seed,
             "step_limit": steps if system.gradient_trained else None,
             "device": device or self.device,
@@ -125,7 +104,7 @@ class _Subject:
         monitor = RunMonitor(Task(**settings), None, lambda phase, done, total: None)
         system.fit(task := _WatchedTask(**settings, monitor=monitor))
         self.counted[steps] = monitor.counters.get("train", {}).get("steps", 0)
-        self.limit_was_read |= vars(task).get("limit_was_read", False)
+        self.read |= vars(task).get("read", set())
         return system
 
     @cached_property
@@ -140,7 +119,7 @@ class _Subject:
         return [[(span, span.score) for span in spans] for spans in self.predict(system, self.test)]
 
     def predict(self, system: System, documents: Sequence[Document]) -> list[list[Span]]:
-        predicted = predict_checked(system, [document.without_spans() for document in documents], _NAMES)
+        predicted = predict_checked(system, [document.without_spans() for document in documents], NAMES)
         for document, spans in zip(documents, predicted, strict=True):
             if system.nested != "always" and count_overlapping(spans, by_type=system.nested == "across types"):
                 raise ContractError(
@@ -154,7 +133,7 @@ class _Subject:
     def valid_spans(self) -> str:
         found = sum(map(len, self.predict(self.fitted, self.test)))
         if isinstance(self.fitted, TypesSpans):
-            type_gold_spans(self.fitted, self.test, _NAMES)
+            type_gold_spans(self.fitted, self.test, NAMES)
         return f"{found} spans in {len(self.test)} sentences"
 
     def odd_text(self) -> str:
@@ -183,7 +162,7 @@ class _Subject:
         if not any(self.predict(self.fitted, self.test)):
             raise ContractError(
                 f"it finds nothing in {len(self.test)} sentences such as '{self.test[0].text}', with the types "
-                f"{' and '.join(_NAMES)}, so it would score 0 and the other checks prove little"
+                f"{' and '.join(NAMES)}, so it would score 0 and the other checks prove little"
             )
         return ""
 
@@ -194,7 +173,7 @@ class _Subject:
         few, many = self.counted[_FEW_STEPS], self.counted[_STEPS]
         advice = "Take exactly task.step_limit steps when it is set, or declare gradient_trained = False"
         if not many:
-            if not (differs or self.limit_was_read):
+            if not (differs or "step_limit" in self.read):
                 raise ContractError(f"it never looks at the step limit. {advice}")
             how = 'call task.monitor.count("steps") at each step to have them counted'
             if not differs:

@@ -45,6 +45,7 @@ class Environment:
         for module in self._declared.imports if self._declared else ():
             importlib.import_module(module)
         _once_imported(self._declared, lambda backend: backend.use_threads(self._placement.threads))
+        gc.freeze()  # or the run's time would include searching the harness's objects for garbage
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
         self._harness_memory = psutil.Process().memory_info().rss

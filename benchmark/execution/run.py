@@ -1,26 +1,26 @@
 """Carrying out an experiment: find what is still to do, check it, and hand it out."""
 
 import logging
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from benchmark.errors import InputError
 from benchmark.execution.attempt import Attempt
-from benchmark.execution.environment import Placement
+from benchmark.execution.devices import find_devices, place_workers
+from benchmark.execution.pool import WorkerDiedError, call_in_worker
 from benchmark.execution.queue import Outcome, Progress, RunQueue
 from benchmark.execution.slurm import Slurm
-from benchmark.execution.workers import crash_of, run_in_workers
+from benchmark.execution.workers import run_in_workers
 from benchmark.experiment import Experiment
 from benchmark.planning.checks import check_systems, warn_about_data, warn_of_unsaveable_models
-from benchmark.planning.devices import choose_device, main_backend
 from benchmark.planning.estimate import warn_if_long_on_cpu
 from benchmark.planning.pending import find_pending
 from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
 from benchmark.planning.sbatch import check_sbatch
-from benchmark.registry import BUILT_IN, default_backend, find_system
+from benchmark.registry import BUILT_IN, find_system
 from benchmark.store.folder import Store, stamp
 from benchmark.wording import plural
 
@@ -40,7 +40,7 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     runs = plan_runs(experiment, contents := store.read())
     pending = find_pending(runs, contents, experiment)
     to_do = list(pending.to_do)
-    device = "Slurm" if slurm else choose_device(to_do, experiment.device) if to_do else ""
+    devices = find_devices(to_do, experiment.device) if to_do and not slurm else None
     check_systems(to_do)
     store.require_writable()
     for stored in pending.marked:
@@ -49,7 +49,7 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
         store.note_correction(record)
     for planned, folder in pending.stored.items():
         store.remove_used_checkpoints(planned.record, folder)
-    _announce(experiment, runs, to_do, device)
+    _announce(experiment, runs, to_do, devices.chosen if devices else "Slurm")
 
     root = experiment.out.resolve()
     attempts = [
@@ -61,9 +61,10 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     outcome = Outcome(skipped=list(pending.stored.values()))
     if slurm:
         outcome.submitted.extend(slurm.submit(attempts))
+    if not devices:
         return outcome
     queue = RunQueue(attempts, progress or Progress())
-    run_in_workers(queue, _placements(experiment, to_do), device)
+    run_in_workers(queue, place_workers(experiment, to_do, devices), devices.chosen)
     for status in queue.statuses:
         if status.state == "failed":
             outcome.failed.append(status.message)
@@ -77,12 +78,17 @@ def _try_plugins(experiment: Experiment) -> None:
     """Planning imports each plugin into this process, so a worker first makes sure that it can survive that."""
     for name in experiment.systems:
         target = str(experiment.variants.get(name, {}).get("system", name))
-        if target.lower() not in BUILT_IN and (crash := crash_of(partial(_create, target))):
-            raise InputError(f"system '{target}' failed to import or start: {crash}")
+        try:
+            if target.lower() not in BUILT_IN:
+                call_in_worker(partial(_create, target))
+        except WorkerDiedError as error:
+            raise InputError(f"system '{target}' failed to import or start: {error}") from error
 
 
 def _create(name: str) -> None:
-    find_system(name).create({})
+    log.disabled = True
+    with suppress(Exception):  # planning will meet the same error, and word it
+        find_system(name).create({})
 
 
 def _announce(experiment: Experiment, runs: Sequence[Run], to_do: Sequence[Run], device: str) -> None:
@@ -96,15 +102,6 @@ def _announce(experiment: Experiment, runs: Sequence[Run], to_do: Sequence[Run],
     log.info(f"{record.corpus.name}, recipe {record.recipe}: {stored} already stored, {len(to_do)} to do{where}.")
     if device == "cpu":
         warn_if_long_on_cpu(to_do)
-
-
-def _placements(experiment: Experiment, runs: Sequence[Run]) -> list[Placement]:
-    # If the calling program has loaded the library, it may also have set its number of threads.
-    backend = default_backend() if default_backend().imports[0] in sys.modules else main_backend(runs)
-    threads = max(backend.count_threads() // experiment.jobs, 1)
-    if experiment.jobs == 1:
-        return [Placement(experiment.device, threads)]
-    return [Placement(experiment.device, threads, worker) for worker in range(experiment.jobs)]
 
 
 def _under(root: Path, folder: Path | None) -> Path | None:

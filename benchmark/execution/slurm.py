@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import subprocess
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ from benchmark.execution.attempt import Attempt
 from benchmark.execution.environment import Placement
 from benchmark.experiment import Experiment
 from benchmark.files import slug, write_whole
-from benchmark.planning.sbatch import minutes, sbatch_options
+from benchmark.planning.run import Run
+from benchmark.planning.sbatch import may_use_gpu, megabytes_needed, minutes, sbatch_options
 
 log = logging.getLogger("nerbench")
 
@@ -25,8 +27,7 @@ _REQUEUES = 20  # after running out of time
 
 class Slurm:
     def __init__(self, experiment: Experiment) -> None:
-        options = sbatch_options(experiment)
-        limit = minutes(options.pop("time"))  # submitit needs it, to tell a time-out from pre-emption
+        self._experiment = experiment
         try:
             import submitit
         except ImportError as error:
@@ -36,16 +37,11 @@ class Slurm:
             self._executor = submitit.SlurmExecutor(self._folder, max_num_timeout=_REQUEUES)
         except RuntimeError as error:
             raise InputError("--slurm: this machine has no Slurm commands; run it on a login node") from error
-        self._executor.update_parameters(
-            time=limit,
-            array_parallelism=experiment.jobs if "jobs" in experiment.model_fields_set else _LARGEST_ARRAY,
-            stderr_to_stdout=True,
-            additional_parameters=options,
-        )
 
     def submit(self, attempts: Sequence[Attempt]) -> list[str]:
         from submitit.core.utils import FailedJobError
 
+        self._ask_for([attempt.run for attempt in attempts])
         ids: list[str] = []
         try:
             tasks = self._tasks(attempts)
@@ -56,6 +52,17 @@ class Slurm:
         except OSError as error:
             raise InputError(f"{self._folder}: cannot write the jobs there: {error.strerror}") from error
         return ids
+
+    def _ask_for(self, runs: Sequence[Run]) -> None:
+        experiment = self._experiment
+        needed, largest = megabytes_needed(runs), _largest_node(sbatch_options(experiment).get("partition"))
+        options = sbatch_options(experiment, may_use_gpu(runs), min(needed, largest or needed))
+        self._executor.update_parameters(
+            time=minutes(options.pop("time")),  # submitit needs it, to tell a time-out from pre-emption
+            array_parallelism=experiment.jobs if "jobs" in experiment.model_fields_set else _LARGEST_ARRAY,
+            stderr_to_stdout=True,
+            additional_parameters=options,
+        )
 
     def _tasks(self, attempts: Sequence[Attempt]) -> list["_Task"]:
         """A system's runs share one file, as they share most of their documents."""
@@ -68,6 +75,16 @@ class Slurm:
         for path, plan in plans.items():
             write_whole(path, pickle.dumps(plan))
         return tasks
+
+
+def _largest_node(partition: str | None) -> int | None:
+    """Its megabytes, if Slurm tells. It would refuse a task that asks for more."""
+    command = ["sinfo", "--noheader", "--exact", "--format=%m", *([f"--partition={partition}"] if partition else [])]
+    try:
+        listed = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout.split()
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return max((int(size) for size in listed if size.isdecimal()), default=None)
 
 
 @dataclass(frozen=True)

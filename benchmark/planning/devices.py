@@ -21,14 +21,6 @@ def main_backend(runs: Sequence[Run]) -> Backend:
     return Backend()
 
 
-def choose_device(runs: Sequence[Run], asked: str) -> str:
-    """A device that the user names must exist, even if no system declares that it uses one."""
-    backend = main_backend(runs)
-    if type(backend) is Backend and asked.lower() not in ("auto", "cpu"):
-        backend = default_backend()
-    return backend.choose_device(asked)
-
-
 def describe_hardware(backend: Backend, device: str, threads: int) -> str:
     return backend.describe(device, None).get("hardware") or f"{_instruction_set()} CPU, {threads} threads"
 

@@ -1,22 +1,14 @@
-"""What runs will cost, found without training."""
+"""What runs will compute, counted without training."""
 
 import functools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from benchmark.backend import Backend
-from benchmark.experiment import Experiment
-from benchmark.planning.checks import check_systems, warn_about_data
-from benchmark.planning.devices import choose_device, describe_hardware, main_backend
-from benchmark.planning.pending import find_pending
-from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
-from benchmark.planning.sbatch import check_sbatch
 from benchmark.protocols.amounts import Amount
 from benchmark.registry import default_backend
-from benchmark.store.folder import Store
 from benchmark.system import PlansWork, Workload
 from benchmark.wording import duration
 
@@ -26,65 +18,32 @@ _LONG_JOB_SECONDS = 30 * 60
 _FEW_OPERATIONS = 1e13  # minutes on any CPU, so not worth timing one for
 
 
-@dataclass(frozen=True)
-class Forecast:
-    title: str
-    state: Literal["stored", "begun", "to do"]
-    work: Workload | None  # None if it is stored, or its system cannot tell
-    seconds: float | None
-
-
-@dataclass(frozen=True)
-class DryRun:
-    forecasts: list[Forecast]
-    hardware: str
-    side_by_side: int  # runs that each have such a device
-
-
-def dry_run(experiment: Experiment) -> DryRun:
-    """Checks the experiment as `run` does, and writes nothing."""
-    check_sbatch(experiment)
-    store = Store(experiment.out)
-    runs = plan_runs(experiment, contents := store.read())
-    pending = list(find_pending(runs, contents, experiment).to_do)
-    warn_about_data(runs)
-    backend, device = main_backend(pending), choose_device(pending, experiment.device)
-    check_systems(pending)
-    works = dict(zip(pending, _workloads(pending), strict=True))
-    forecasts = []
-    for run in runs:
-        if run not in works:
-            forecasts.append(Forecast(run.title, "stored", None, None))
-            continue
-        work, is_begun = works[run], store.checkpoint_folder(run.record).exists()
-        seconds = _seconds(run, work, device) if work else None
-        forecasts.append(Forecast(run.title, "begun" if is_begun else "to do", work, seconds))
-    side_by_side = min(len(backend.devices_like(device)), experiment.jobs, len(pending) or 1)
-    return DryRun(forecasts, describe_hardware(backend, device, backend.count_threads()), side_by_side)
-
-
 def warn_if_long_on_cpu(runs: Sequence[Run]) -> None:
-    by_run = {run: work for run, work in zip(runs, _workloads(runs), strict=True) if work}
+    by_run = {run: work for run, work in zip(runs, workloads(runs), strict=True) if work}
     works = by_run.values()
     if sum(sum(_operations(work)) for work in works) < _FEW_OPERATIONS:
         return
-    if (seconds := sum(_seconds(run, work, "cpu") for run, work in by_run.items())) > _LONG_JOB_SECONDS:
+    if (seconds := sum(seconds_of_arithmetic(run, work, "cpu") for run, work in by_run.items())) > _LONG_JOB_SECONDS:
         trained, predicted = sum(w.tokens_trained for w in works), sum(w.tokens_predicted for w in works)
         quick = "--recipe quick is already on" if runs[0].record.recipe == "quick" else "try --recipe quick"
         log.warning(
             f"this is a long job for a CPU: up to {trained:,} tokens to train on and {predicted:,} to predict, "
             f"roughly {duration(seconds)} here. To shorten it, use --max-train, --max-validation and "
-            f"--max-test; {quick}."
+            f"--max-test; {quick}. --dry-run gives a closer time."
         )
 
 
-def _workloads(runs: Sequence[Run]) -> list[Workload | None]:
-    # Folds and seeds are about one size, so one run stands for all, and the corpus is tokenized less.
+def kind_of(run: Run) -> tuple[int, Amount]:
+    """Folds and seeds are about one size, so one run of a kind stands for all."""
+    return id(run.config), run.record.identity.amount
+
+
+def workloads(runs: Sequence[Run]) -> list[Workload | None]:
     known: dict[tuple[int, Amount], Workload | None] = {}
     cached: set[str] = set()
     works = []
     for run in runs:
-        if (kind := (id(run.config), run.record.identity.amount)) not in known:
+        if (kind := kind_of(run)) not in known:
             with run.config.plugin.contained():
                 known[kind] = _workload(run)
         if work := known[kind]:
@@ -120,7 +79,8 @@ def _operations(work: Workload) -> tuple[int, int]:
     return 6 * work.parameters * work.tokens_trained, 2 * work.parameters * work.tokens_predicted
 
 
-def _seconds(run: Run, work: Workload, device: str) -> float:
+def seconds_of_arithmetic(run: Run, work: Workload, device: str) -> float:
+    """Rough, as it leaves out all else that a step does. On a GPU that is most of it."""
     backend, (training, prediction) = run.config.plugin.system.backend, _operations(work)
     return training / _speed(backend, device, training=True) + prediction / _speed(backend, device, training=False)
 

@@ -2,12 +2,17 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from benchmark.backend import Backend
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
+from benchmark.planning.estimate import workloads
+from benchmark.planning.run import Run
 
 _DEFAULTS = {"job-name": "nerbench", "time": "12:00:00"}
+_LEAST_MEGABYTES = 16 * 1024  # for the libraries, the corpus, embeddings, and activations on a CPU
 _TIME = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?")
 
 
@@ -17,15 +22,28 @@ def check_sbatch(experiment: Experiment) -> None:
     minutes(sbatch_options(experiment)["time"])
 
 
-def sbatch_options(experiment: Experiment) -> dict[str, Any]:
+def sbatch_options(experiment: Experiment, needs_gpu: bool = True, megabytes: int = _LEAST_MEGABYTES) -> dict[str, Any]:
     given = {name.lower().lstrip("-").replace("_", "-"): str(value) for name, value in experiment.sbatch.items()}
     for name, value in given.items():
         if not re.fullmatch(r"[a-z-]+", name) or not value.isprintable():
             raise InputError(f"--sbatch: {f'{name}={value}'!r} is no option of sbatch")
     asks_for_gpus = any(name.startswith(("gpus", "gres")) for name in given)
-    gpus = {} if asks_for_gpus or experiment.device.lower() == "cpu" else {"gpus-per-node": "1"}
+    gpus = {"gpus-per-node": "1"} if needs_gpu and not asks_for_gpus and experiment.device.lower() != "cpu" else {}
+    memory = {} if given.keys() & {"mem", "mem-per-cpu", "mem-per-gpu"} else {"mem": f"{megabytes}M"}
     cores = {} if "cpus-per-gpu" in given else {"cpus-per-task": "4"}
-    return _DEFAULTS | cores | gpus | {name: value.lower() == "true" or value for name, value in given.items()}
+    own = {name: value.lower() == "true" or value for name, value in given.items()}
+    return _DEFAULTS | cores | gpus | memory | own
+
+
+def may_use_gpu(runs: Sequence[Run]) -> bool:
+    """A plugin that declares no backend may."""
+    return any(type(run.config.plugin.system.backend) is not Backend for run in runs)
+
+
+def megabytes_needed(runs: Sequence[Run]) -> int:
+    """Main memory for the largest model. Training also holds the best weights and a checkpoint there."""
+    models = [work.parameters * (24 if work.steps else 6) for work in workloads(runs) if work]
+    return _LEAST_MEGABYTES + max(models, default=0) // 2**20
 
 
 def minutes(time: str) -> int:

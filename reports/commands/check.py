@@ -6,6 +6,7 @@ import typer
 
 import benchmark
 from reports.commands.arguments import Device, Repeated, flag, own_options
+from reports.console.listings import finding_line
 
 
 def check(
@@ -17,7 +18,6 @@ def check(
     """Hold a system against the plugin contract, and say what to fix."""
     failed = False
     for finding in benchmark.check_system(system, own_options(set), recipe, device or "auto"):
-        detail = f": {finding.detail}" if finding.detail else ""
-        print(f"{finding.status:<8}{finding.check}{detail}", flush=True)
+        print(finding_line(finding), flush=True)
         failed |= finding.status == "failed"
     raise typer.Exit(int(failed))

@@ -1,13 +1,13 @@
-"""What the `score`, `data` and `systems` commands and `--dry-run` print."""
+"""What the `score`, `data`, `systems`, `check` and `doctor` commands and `--dry-run` print."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
-from benchmark import EntityType, Score, Scores
+from benchmark import EntityType, Finding, Score, Scores
 from benchmark.documents import Size
-from benchmark.planning.estimate import DryRun
+from benchmark.execution.dry_run import DryRun
 from benchmark.wording import duration, plural
 from reports.tables.table import Table
 
@@ -57,18 +57,23 @@ def dry_run_listing(plan: DryRun) -> str:
     rows = []
     for run in plan.forecasts:
         counts = (run.work.steps, run.work.tokens_trained, run.work.tokens_predicted) if run.work else ()
-        costs = [*(f"{count:,}" for count in counts), duration(run.seconds or 0)] if counts else ["–"] * 4
-        rows.append([run.title, run.state, *costs])
+        time = "–" if run.seconds is None else duration(run.start_seconds + run.seconds)
+        rows.append([run.title, run.state, *([f"{count:,}" for count in counts] or ["–"] * 3), time])
     header = ["Run", "State", "Steps", "Tokens to train", "Tokens to predict", "Time"]
     pending = [run for run in plan.forecasts if run.state != "stored"]
     summary = f"{plural(len(plan.forecasts) - len(pending), 'run')} already stored, {len(pending)} to do."
-    if seconds := sum(run.seconds or 0 for run in pending):
+    if seconds := sum(run.start_seconds + (run.seconds or 0) for run in pending):
         several = f"{plan.side_by_side} × " if plan.side_by_side > 1 else ""
         summary += f" Roughly {duration(seconds / plan.side_by_side)} on {several}{plan.hardware}"
         summary += ", or less if training stops early or carries on from a checkpoint."
-    if unknown := sum(run.work is None for run in pending):
+    if unknown := sum(run.seconds is None for run in pending):
         summary += f" For {unknown} of the runs there is no estimate."
     return f"{Table('', 'Planned runs', header, rows, text_columns=2).plain()}\n{summary}"
+
+
+def finding_line(finding: Finding) -> str:
+    detail = f": {finding.detail}" if finding.detail else ""
+    return f"{finding.status:<8}{finding.check}{detail}"
 
 
 def systems_listing(systems: Sequence[Mapping[str, Any]]) -> str:

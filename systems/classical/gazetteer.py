@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark import Backend, Document, Span, System, Task, option
+from benchmark import Backend, Document, Span, System, Task, Timing, option
+from systems.timing import time_fit_and_predict
 
 
 class Gazetteer(System):
@@ -41,6 +42,9 @@ class Gazetteer(System):
         self.lengths: dict[str, list[int]] = {}  # by first word, longest first
         for first, length in sorted({(name[0], len(name)) for name in entries}, reverse=True):
             self.lengths.setdefault(first, []).append(length)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        return time_fit_and_predict(self, task, test)
 
     def save(self, folder: Path) -> None:
         (folder / "entries.json").write_text(json.dumps(list(self.entries.items())))

@@ -6,7 +6,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark import Backend, Document, Span, System, Task, all_tags, spans_to_tags, tags_to_spans
+from benchmark import Backend, Document, Span, System, Task, Timing, all_tags, spans_to_tags, tags_to_spans
+from systems.timing import time_fit_and_predict
 
 
 class SequenceTagger(System):
@@ -31,6 +32,9 @@ class SequenceTagger(System):
         documents = [document for document in task.train if document.words]
         tags = [[number[tag] for tag in spans_to_tags(d.spans, d.words.starts, d.words.ends)] for d in documents]
         self.learn([document.tokens for document in documents], tags, task.seed)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        return time_fit_and_predict(self, task, test)
 
     def save(self, folder: Path) -> None:
         (folder / "tags.json").write_text(json.dumps(self.tags))

@@ -7,17 +7,19 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from benchmark import Document, EntityType, InputError, Span, Task, Workload, option
-from systems.generative.chat import Prompt, chat_prompt, generate
+from benchmark import Document, EntityType, InputError, Span, Task, Timing, Workload, option
+from systems.generative.chat import MOST_AT_ONCE, Prompt, chat_prompt, generate
 from systems.neural.model_system import ModelSystem
 from systems.neural.options import ModelOptions
 from systems.neural.pieces import Frame
-from systems.neural.pretrained import longest_input
+from systems.neural.pretrained import fetch_weights, longest_input
 from systems.neural.windows import word_chunks
+from systems.timing import timed
 
 if TYPE_CHECKING:
     import torch
@@ -26,6 +28,7 @@ _INSTRUCTION = (
     "For each text, answer this question: {question}\n"
     "Reply with a JSON list of all the answers, each copied exactly from the text. If there is none, reply []."
 )
+_SECONDS_OF_TIMING = 15
 _JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
 
 
@@ -54,14 +57,33 @@ class GenerativeQA(ModelSystem):
         dtype = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}[precision]
         return self.pretrained("AutoModelForCausalLM", dtype=dtype)
 
+    def resources(self) -> dict[str, str]:
+        # Such a model used to be left thinking, and those runs must not pass for today's.
+        can_think = "enable_thinking" in str(self.tokenizer.pretrained.chat_template)
+        return super().resources() | ({"thinking": "off"} if can_think else {})
+
     def check(self, types: Sequence[EntityType]) -> None:
         for kind in types:
             self._prompt(kind, [])
+        fetch_weights(self.options.model)
 
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         passages = [passage for document in test for passage in self._passages(document)]
         tokens = sum(len(self.tokenizer.uncut_ids(p.text)) + self.options.max_new_tokens for _, p in passages)
         return Workload(0, 0, len(task.types) * tokens, self.parameters)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        """A batch lasts until its longest reply ends, so whole batches are timed, for as many types as time allows."""
+        fit = timed(partial(self.fit, task))
+        texts = [passage.text for document in test for _, passage in self._passages(document)]
+        shuffler, spent, asked = random.Random(0), 0.0, 0
+        for prompt in shuffler.sample(list(self.prompts.values()), len(self.prompts)):
+            sample = shuffler.sample(texts, min(len(texts), MOST_AT_ONCE))
+            spent += timed(partial(generate, self, prompt, sample))
+            asked += len(sample)
+            if spent > _SECONDS_OF_TIMING:
+                break
+        return Timing(fit, spent * len(texts) * len(self.prompts) / max(asked, 1))
 
     def fit(self, task: Task) -> None:
         self.set_up(task)

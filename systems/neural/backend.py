@@ -1,9 +1,10 @@
 """torch, as the harness sees it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from benchmark import Backend, InputError
+from benchmark import Backend, Finding
 
 
 @dataclass(frozen=True)
@@ -11,25 +12,22 @@ class TorchBackend(Backend):
     """A system with this backend gets a GPU if there is one."""
 
     imports: tuple[str, ...] = ("torch",)
+    pretend_device: ClassVar[str | None] = "pretend"
 
     def choose_device(self, asked: str) -> str:
+        from systems.neural.gpus import choose_device
+
+        return choose_device(asked)
+
+    def starts_device(self, asked: str) -> bool:
         import torch
 
-        available = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-        asked = asked.lower()
-        if asked == "auto":
-            return next(kind for kind, count in available.items() if count)
-        kind, _, index = asked.partition(":")
-        if kind not in available or (index and not index.isdecimal()):
-            raise InputError(f"--device {asked}: choose from auto, cpu, cuda, cuda:N, mps")
-        if int(index or 0) >= available[kind]:
-            raise InputError(f"--device {asked}: this machine has no such device")
-        return asked if kind == "cuda" else kind
+        return asked.lower() == self.pretend_device or (asked.lower() != "cpu" and torch.cuda.is_available())
 
     def devices_like(self, device: str) -> list[str]:
-        import torch
+        from systems.neural.gpus import working_gpus
 
-        return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if device == "cuda" else [device]
+        return working_gpus() if device == "cuda" else [device]
 
     def count_threads(self) -> int:
         import torch
@@ -53,7 +51,8 @@ class TorchBackend(Backend):
 
         facts = {}
         if device != "cpu":
-            facts["hardware"] = "Apple GPU" if device == "mps" else torch.cuda.get_device_name(device)
+            names = {"mps": "Apple GPU", self.pretend_device: "pretend GPU"}
+            facts["hardware"] = names.get(device) or torch.cuda.get_device_name(device)
         if getattr(options, "precision", None) == "auto":
             facts["auto_precision"] = choose_precision("auto", device, training=True)
         return facts
@@ -74,6 +73,11 @@ class TorchBackend(Backend):
         from systems.neural.devices import time_an_encoder_layer
 
         return time_an_encoder_layer(device, training)
+
+    def examine(self, asked: str) -> Iterator[Finding]:
+        from systems.doctor import examine
+
+        return examine(asked)
 
 
 TRANSFORMERS = TorchBackend(

@@ -1,5 +1,6 @@
 """Grouping by length, since padding costs as much as text."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import TypeVar
@@ -26,14 +27,14 @@ def endless_batches(epoch: Callable[[random.Random], Sequence[T]], batch_size: i
         yield from shuffler.sample(batches, len(batches))
 
 
-def forward_passes(items: Sequence[Sized], most_tokens: int, pass_cost: int) -> list[list[int]]:
+def forward_passes(items: Sequence[Sized], most_tokens: int, pass_cost: int, multiple: int = 1) -> list[list[int]]:
     """Indices of the items for each forward pass, longest first.
 
     A pass ends when it is full, or when going on would add more padding than the `pass_cost` tokens
-    that starting another is worth.
+    that starting another is worth. The model pads each row to a `multiple` of tokens.
     """
-    lengths = [len(item) for item in items]
-    order = sorted(range(len(items)), key=lambda index: -lengths[index])
+    lengths = [padded(len(item), multiple) for item in items]
+    order = sorted(range(len(items)), key=lambda index: -len(items[index]))
     passes: list[list[int]] = []
     width = free = 0
     for position, index in enumerate(order):
@@ -44,3 +45,7 @@ def forward_passes(items: Sequence[Sized], most_tokens: int, pass_cost: int) -> 
         passes[-1].append(index)
         free -= 1
     return passes
+
+
+def padded(length: int, multiple: int) -> int:
+    return math.ceil(length / multiple) * multiple

@@ -30,6 +30,11 @@ class Optimizer:
     def backward(self, loss: Tensor) -> None:
         self._scaler.scale(loss).backward()
 
+    def forget_gradients(self) -> None:
+        self._adamw.zero_grad()
+        for table in self._tables:
+            table.weight.grad = None
+
     def step(self, lr: float) -> None:
         for group in self._adamw.param_groups:
             group["lr"] = lr

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,15 +52,50 @@ def load_pretrained(auto_class: str, model: str, **settings: Any) -> Any:
     """Calls `from_pretrained` on the `transformers` class of that name."""
     import transformers
 
-    folder = Path(model).expanduser()
-    name, revision = (str(folder), "main") if folder.is_dir() else (model.partition("@")[0], _hub_commit(model))
+    name, revision = _source(model)
     if auto_class.startswith("AutoModel"):
-        settings = {"dtype": "float32", **settings}  # half-precision weights cannot be trained as they are
+        # Half-precision weights cannot be trained as they are. Kernels would be code from the Hub, fetched at
+        # the first step on a GPU, which fails offline and which no run records.
+        settings = {"dtype": "float32", "use_kernels": False, **settings}
     try:
         with quiet_transformers():
             return getattr(transformers, auto_class).from_pretrained(name, revision=revision, **settings)
     except Exception as error:
         raise InputError(f"cannot load the model '{model}' with {auto_class}: {first_line(error)}") from error
+
+
+def fetch_weights(model: str) -> None:
+    """Fills the cache for nodes that have no network, without loading a model that may not fit here."""
+    from transformers.utils.hub import cached_file, get_checkpoint_shard_files
+
+    name, revision = _source(model)
+    fetch = partial(cached_file, name, revision=revision, _raise_exceptions_for_missing_entries=False)
+    try:
+        with quiet_transformers():
+            fetch("generation_config.json")
+            for weights in ("model.safetensors", "pytorch_model.bin"):
+                if fetch(weights):
+                    return
+                index = fetch(f"{weights}.index.json")
+                shards = get_checkpoint_shard_files(name, index, revision=revision)[0] if index else []
+                if shards and all(Path(shard).is_file() for shard in shards):
+                    return
+    except Exception as error:
+        raise InputError(f"cannot fetch the weights of '{model}': {first_line(error)}") from error
+    raise InputError(f"the weights of '{model}' are missing")
+
+
+def _source(model: str) -> tuple[str, str]:
+    """The name and revision to give `transformers`."""
+    folder = Path(model).expanduser()
+    return (str(folder), "main") if folder.is_dir() else (model.partition("@")[0], _hub_commit(model))
+
+
+def row_multiple(config: Any) -> int:
+    """Longformer pads every row to a multiple of its attention window, and computes the padding too."""
+    if config.model_type != "longformer":
+        return 1
+    return config.attention_window if isinstance(config.attention_window, int) else max(config.attention_window)
 
 
 def longest_input(config: Any, tokenizer: Any) -> int:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 import random
+import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from benchmark import Document, EntityType, InputError, Span, Task, Workload
-from systems.neural.batching import Batch, endless_batches, forward_passes
+from benchmark import Document, EntityType, InputError, Span, Task, Timing, Workload
+from systems.neural.batching import Batch, endless_batches, forward_passes, padded
+from systems.neural.memory import fits_in_memory, halved
 from systems.neural.model_system import ModelSystem
 from systems.neural.options import NEURAL_SPACE, TAGGING_FLOOR, NeuralOptions
+from systems.neural.pretrained import row_multiple
 from systems.neural.schedule import Schedule
 from systems.neural.windows import Example, Window, pad_windows, word_chunks
 
@@ -83,21 +86,31 @@ class NeuralSystem(ModelSystem):
         self.types = task.types
         epoch = self.epoch_examples(self.training_examples(task), random.Random(0))
         schedule = Schedule.of(len(epoch), self.options, task.step_limit)
-        validations = 0 if task.step_limit else math.ceil(schedule.steps / schedule.validation_interval)
         return Workload(
             steps=schedule.steps,
-            tokens_trained=round(schedule.steps / schedule.epoch_steps * sum(map(len, epoch))),
-            tokens_predicted=validations * self.count_tokens(task.validation) + self.count_tokens(test),
+            tokens_trained=round(schedule.steps / schedule.epoch_steps * self._row_tokens(epoch)),
+            tokens_predicted=self.count_validations(schedule, task) * self.count_tokens(task.validation)
+            + self.count_tokens(test),
             parameters=self.parameters,
         )
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        from systems.neural.timing import time_prediction, time_training
+
+        started = time.perf_counter()
+        self.set_up(task)
+        examples, schedule = self._prepare(task)
+        fit = time.perf_counter() - started
+        if schedule.steps:
+            fit += time_training(self, self.training_batches(examples, task.seed), schedule, task)
+        validation, predict = time_prediction(self, task.validation, test)
+        return Timing(fit + self.count_validations(schedule, task) * validation, predict)
 
     def fit(self, task: Task) -> None:
         from systems.neural.training import train
 
         self.set_up(task)
-        examples = self.training_examples(task)
-        schedule = Schedule.of(len(self.epoch_examples(examples, random.Random(0))), self.options, task.step_limit)
-        self._smaller_batch = schedule.batch_size
+        examples, schedule = self._prepare(task)
         if schedule.steps:
             task.monitor.begin(self)
             batches = self.training_batches(examples, task.seed)
@@ -114,18 +127,32 @@ class NeuralSystem(ModelSystem):
     # Shared with the training loop.
 
     def passes(self, items: Sequence[Sized], training: bool) -> list[list[int]]:
-        on_cpu = self.device == "cpu"
-        most_tokens = self.options.pass_tokens or (2048 if on_cpu else 8192)
-        # What one more pass costs, in tokens: it reads every weight again, and in training writes its gradient.
-        pass_cost = (192 if training else 24) if on_cpu else 2048
-        return forward_passes(items, most_tokens, pass_cost)
+        return forward_passes(items, self.most_tokens(training), self.pass_cost(training), self._row_multiple)
+
+    def most_tokens(self, training: bool) -> int:
+        """In one pass."""
+        return self._halved.get(training) or self.options.pass_tokens or (2048 if self.device == "cpu" else 8192)
+
+    def pass_cost(self, training: bool) -> int:
+        """What one more pass costs, in tokens: it reads every weight again, and in training writes its gradient."""
+        return (192 if training else 24) if self.device == "cpu" else 2048
+
+    def pass_size(self, items: Sequence[Sized]) -> int:
+        """The tokens that one pass over them computes, padding included."""
+        return len(items) * padded(max(map(len, items)), self._row_multiple)
+
+    def halve_passes(self, items: Sequence[Sized], training: bool) -> None:
+        """A pass over these did not fit in memory."""
+        size = self.pass_size(items)
+        failed = min(size, self._halved.get(training, size))
+        self._halved[training] = halved(failed, size // len(items), self.device, self.monitor)
 
     def forward(self, windows: Sequence[Window]) -> Any:
         import torch
 
         from systems.neural.int8 import int8_copy
 
-        computed = len(windows) * max(map(len, windows))
+        computed = self.pass_size(windows)
         self.monitor.count("tokens", computed)
         self.monitor.count("padding", computed - sum(map(len, windows)))
         inputs = {name: torch.as_tensor(array, device=self.device) for name, array in self.inputs(windows).items()}
@@ -136,9 +163,12 @@ class NeuralSystem(ModelSystem):
         return self._int8_model(**inputs)
 
     def place_model(self) -> None:
+        from systems.neural.devices import predict_heads_in_fp32
+
         if self.options.int8 and self.device != "cpu":
             raise InputError(f"int8 is for a CPU, not {self.device}")
         super().place_model()
+        predict_heads_in_fp32(self.model)
         self._int8_model = None
         if self.options.compile:
             self.model.compile(dynamic=True)
@@ -168,23 +198,54 @@ class NeuralSystem(ModelSystem):
         """Decodes every window, batched by length across the groups."""
         import torch
 
-        from systems.neural.devices import autocast, choose_precision
+        from systems.neural.devices import autocast, choose_precision, without_cudnn_attention
 
         windows = [window for group in groups for window in group]
         decoded: list[Any] = [None] * len(windows)
         precision = choose_precision(self.options.precision, self.device, training=False)
-        passes = self.passes(windows, training=False)
+
+        def read(indices: list[int]) -> None:
+            chosen = [windows[index] for index in indices]
+            with autocast(precision, self.device):
+                output = self.forward(chosen)
+            for index, result in zip(indices, self.decode(output, chosen), strict=True):
+                decoded[index] = result
+
+        passes, done = self.passes(windows, training=False), 0
         self.model.eval()
-        with torch.no_grad():
-            for done, indices in enumerate(passes, 1):
-                chosen = [windows[index] for index in indices]
-                with autocast(precision, self.device):
-                    output = self.forward(chosen)
-                for index, result in zip(indices, self.decode(output, chosen), strict=True):
-                    decoded[index] = result
-                self.monitor.progress(done, len(passes))
+        with torch.no_grad(), without_cudnn_attention():
+            while done < len(passes):
+                if fits_in_memory(partial(read, passes[done])):
+                    done += 1
+                    self.monitor.progress(done, len(passes))
+                else:
+                    self.halve_passes([windows[index] for index in passes[done]], training=False)
+                    left = [index for indices in passes[done:] for index in indices]
+                    smaller = self.passes([windows[index] for index in left], training=False)
+                    passes[done:] = [[left[at] for at in indices] for indices in smaller]
         results = iter(decoded)
         return [list(islice(results, len(group))) for group in groups]
 
     def count_tokens(self, documents: Sequence[Document]) -> int:
-        return sum(len(window) for document in documents for window in self.windows(document))
+        return sum(self._row_tokens(self.windows(document)) for document in documents)
+
+    def count_validations(self, schedule: Schedule, task: Task) -> int:
+        return 0 if task.step_limit else math.ceil(schedule.steps / schedule.validation_interval)
+
+    def _prepare(self, task: Task) -> tuple[list[Example], Schedule]:
+        examples = self.training_examples(task)
+        schedule = Schedule.of(len(self.epoch_examples(examples, random.Random(0))), self.options, task.step_limit)
+        self._smaller_batch = schedule.batch_size
+        return examples, schedule
+
+    def _row_tokens(self, items: Sequence[Sized]) -> int:
+        return sum(padded(len(item), self._row_multiple) for item in items)
+
+    @cached_property
+    def _row_multiple(self) -> int:
+        return row_multiple(self.config)
+
+    @cached_property
+    def _halved(self) -> dict[bool, int]:
+        """The most tokens in a pass since memory ran out, by whether the pass is for training."""
+        return {}

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from statistics import fmean
 from typing import Any, Protocol
@@ -14,7 +15,8 @@ import torch
 from benchmark import Task
 from systems.neural.batching import Batch
 from systems.neural.checkpoints import Checkpoint, Checkpoints
-from systems.neural.devices import autocast
+from systems.neural.devices import autocast, without_cudnn_attention
+from systems.neural.memory import fits_in_memory
 from systems.neural.optimizer import Optimizer
 from systems.neural.options import NeuralOptions
 from systems.neural.schedule import Schedule
@@ -33,6 +35,8 @@ class Trainable(Protocol):
 
     def passes(self, items: Sequence[Sized], training: bool) -> list[list[int]]: ...
 
+    def halve_passes(self, items: Sequence[Sized], training: bool) -> None: ...
+
     def forward(self, windows: Sequence[Window]) -> Any: ...
 
     def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor: ...
@@ -50,7 +54,7 @@ def train(
 
     It carries on from a checkpoint if there is one, so `batches` must be the same every time.
     """
-    training = _Training(system, options, task)
+    training = Training(system, options, task)
     state, monitor = training.state, task.monitor
     if state.finished:
         return
@@ -82,7 +86,7 @@ class _State:
     finished: bool = False
 
 
-class _Training:
+class Training:
     """Everything that changes from step to step, new or as the last checkpoint has it."""
 
     def __init__(self, system: Trainable, options: NeuralOptions, task: Task) -> None:
@@ -104,7 +108,10 @@ class _Training:
         started = time.perf_counter()
         self.system.model.train()
         self.state.step += 1
-        self.state.losses.append(loss := self._accumulate_gradients(batch))
+        with without_cudnn_attention():
+            while (loss := self._accumulate_gradients(batch)) is None:
+                self.optimizer.forget_gradients()
+        self.state.losses.append(loss)
         if not math.isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} at step {self.state.step}; try a lower lr")
         self.optimizer.step(lr)
@@ -135,17 +142,26 @@ class _Training:
     def _weights(self) -> dict[str, torch.Tensor]:
         return {name: tensor.to("cpu", copy=True) for name, tensor in self.system.model.state_dict().items()}
 
-    def _accumulate_gradients(self, batch: Batch) -> float:
-        """However the batch is cut into passes, the gradient is that of the whole batch's mean loss."""
+    def _accumulate_gradients(self, batch: Batch) -> float | None:
+        """However the batch is cut into passes, the gradient is that of the whole batch's mean loss.
+
+        None if memory ran out. Part of a pass may then be in the gradients, so the batch has to start again.
+        """
         system = self.system
         total = torch.zeros((), device=system.device)
+
+        def add_pass(chosen: Sequence[Example], scale: float) -> None:
+            with autocast(self.optimizer.precision, system.device):
+                output = system.forward([example.window for example in chosen])
+            loss = system.loss(output, chosen) * scale
+            self.optimizer.backward(loss)
+            total.add_(loss.detach())
+
         for examples, share in batch:
             scale = share / max(sum(example.weight for example in examples), 1)
             for indices in system.passes(examples, training=True):
                 chosen = [examples[index] for index in indices]
-                with autocast(self.optimizer.precision, system.device):
-                    output = system.forward([example.window for example in chosen])
-                loss = system.loss(output, chosen) * scale
-                self.optimizer.backward(loss)
-                total += loss.detach()
+                if not fits_in_memory(partial(add_pass, chosen, scale)):
+                    system.halve_passes(chosen, training=True)
+                    return None
         return total.item()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, Task, Workload, hash_squad, load_squad, option
+from benchmark import Document, Task, Timing, Workload, hash_squad, load_squad, option
 from systems.neural.batching import Batch
 from systems.neural.options import QA_RECIPES, QuestionOptions
 from systems.neural.windows import Example, Window
@@ -82,6 +82,15 @@ class MultiSpanQA(ExtractiveQA):
 
         work = super().workload(task, test)
         return replace(work, tokens_trained_once=calibration_tokens(self)) if self.options.calibrate else work
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        from systems.qa.squad import time_calibration
+
+        calibrates = self.options.calibrate
+        self.options = replace(self.options, calibrate=False)  # or setting up would do all of it
+        timing = super().time_work(task, test)
+        self.options = replace(self.options, calibrate=calibrates)
+        return replace(timing, once=time_calibration(self, task)) if calibrates else timing
 
     def describe_steps(self) -> str:
         rule = f"{self.options.epochs} epochs of msqa at batch {self.options.batch_size}"

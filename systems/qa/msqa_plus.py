@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from benchmark import Document, EntityType, Nesting, Range, Span, Task, count_overlapping, option, score_spans
 from systems.neural.options import NEURAL_SPACE, QA_RECIPES
+from systems.neural.schedule import Schedule
 from systems.neural.windows import Example, Window
 from systems.qa.decoding import Candidate, Logits, decode_multi_span
 from systems.qa.msqa import NO_ANSWER, MultiSpanQA
@@ -86,6 +87,9 @@ class MultiSpanQAPlus(MultiSpanQA):
                 self.choose_threshold(task.validation)
                 task.monitor.count("settings", len(_THRESHOLDS))
             task.monitor.note("threshold chosen on validation")
+
+    def count_validations(self, schedule: Schedule, task: Task) -> int:
+        return super().count_validations(schedule, task) + int(self.options.choose_threshold)
 
     def learn_rules(self, train: Sequence[Document]) -> None:
         self._rules = _Rules(self.options.max_answer_tokens, is_flat=not any(count_overlapping(d.spans) for d in train))

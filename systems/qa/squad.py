@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from benchmark import Monitor, Task, cache_folder, hash_value, load_squad, write
 from systems.neural.batching import Batch, endless_batches
 from systems.neural.parts import part_of
 from systems.neural.schedule import Schedule
+from systems.neural.timing import time_training
 from systems.neural.training import train
 from systems.neural.windows import Example
 from systems.qa.extractive import ExtractiveQA
@@ -56,6 +57,20 @@ def calibration_tokens(system: ExtractiveQA) -> dict[str, int]:
     return {path.name: round(count * fmean(map(len, first)))}
 
 
+def time_calibration(system: ExtractiveQA, task: Task) -> dict[str, float]:
+    """About how long `calibrate` would take, under its result's name."""
+    if (path := _cached_weights(system)).exists():
+        return {}
+    options = system.options
+    examples = list(islice(_squad_examples(system, _CALIBRATION_SEED), _EXAMPLES_TO_MEASURE))
+    schedule = Schedule.of(len(examples), options, options.calibration_steps)
+    return {path.name: time_training(system, _batches(examples, options.batch_size), schedule, task)}
+
+
+def _batches(examples: Sequence[Example], size: int) -> Iterator[Batch]:
+    return ([(batch, 1.0)] for batch in endless_batches(lambda _: examples, size, _CALIBRATION_SEED))
+
+
 def _cached_weights(system: ExtractiveQA) -> Path:
     settings = [getattr(system.options, name) for name in _CALIBRATION_OPTIONS]
     key = hash_value([type(system).__name__, system.version, system.resources(), system.window_size, settings])[:16]
@@ -66,7 +81,7 @@ def _train_on_squad(system: ExtractiveQA, task: Task) -> None:
     options = replace(system.options, lr=system.options.calibration_lr)
     steps, size = options.calibration_steps, options.batch_size
     examples = list(islice(_squad_examples(system, _CALIBRATION_SEED), steps * size))
-    batches = ([(batch, 1.0)] for batch in endless_batches(lambda _: examples, size, _CALIBRATION_SEED))
+    batches = _batches(examples, size)
     torch.manual_seed(_CALIBRATION_SEED)
     system.monitor = _ProgressOnly(task.monitor)
     part = replace(part_of(task, "calibration"), monitor=system.monitor)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Sized
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from benchmark import Document, Span
 from systems.neural.system import NeuralSystem
@@ -52,6 +55,25 @@ class Classifier(NeuralSystem):
         if training and self.options.loss == "dice":
             return [list(range(len(items)))]
         return super().passes(items, training)
+
+    def forward(self, windows: Sequence[Window]) -> Any:
+        """Short of memory, a batch for the dice loss is read in parts, and each is computed again for its gradient."""
+        import torch
+        from torch.utils.checkpoint import checkpoint
+
+        is_limited = self.options.pass_tokens or True in self._halved
+        needs_parts = self.model.training and self.options.loss == "dice" and is_limited
+        if not needs_parts or len(parts := super().passes(windows, training=True)) == 1:
+            return super().forward(windows)
+        forward = super().forward
+
+        def logits(indices: list[int], _: torch.Tensor) -> torch.Tensor:
+            return forward([windows[index] for index in indices]).logits
+
+        # The tensor tells `checkpoint` which device's random numbers to repeat, so that dropout is the same again.
+        marker = torch.zeros(1, device=self.device)
+        joined = torch.cat([checkpoint(logits, indices, marker, use_reentrant=False) for indices in parts])
+        return SimpleNamespace(logits=joined[np.argsort(np.concatenate(parts))])
 
     def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor:
         import torch

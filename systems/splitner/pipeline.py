@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from benchmark import UNTYPED, Document, EntityType, Span, System, Task, Workload, option, score_spans, untyped
+from benchmark import UNTYPED, Document, EntityType, Span, System, Task, Timing, Workload, option, score_spans, untyped
 from systems.neural.parts import part_of
 from systems.splitner.classifier import Classifier
 from systems.splitner.taggers import SOURCE, Detector, FeatureOptions, paper_and_quick
@@ -49,6 +49,11 @@ class SplitNer(System):
 
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         return self.detector.workload(task, test) + self.classifier.workload(task, test)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        detector, classifier = self.detector.time_work(task, test), self.classifier.time_work(task, test)
+        # The classifier types the detected spans, and then the gold ones.
+        return Timing(detector.fit + classifier.fit, detector.predict + 2 * classifier.predict)
 
     def fit(self, task: Task) -> None:
         self.classifier.tokenizer = self.detector.tokenizer  # so that each document is tokenized once

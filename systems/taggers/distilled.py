@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmark import Document, EntityType, Range, Span, System, Task, Workload, option, score_spans
+from benchmark import Document, EntityType, Range, Span, System, Task, Timing, Workload, option, score_spans
 from systems.neural.options import TAGGING_FLOOR, NeuralOptions
 from systems.neural.parts import part_of
 from systems.neural.tagging import WordTagger
@@ -125,6 +125,11 @@ class DistilledQA(System):
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         student = self.student.workload(replace(task, train=[*task.train, *task.unlabelled], step_limit=None), test)
         return student + self._teacher().workload(task, task.unlabelled) if task.unlabelled else student
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        teacher = self._teacher().time_work(task, task.unlabelled) if task.unlabelled else Timing(0, 0)
+        student = self.student.time_work(replace(task, train=[*task.train, *task.unlabelled], step_limit=None), test)
+        return Timing(teacher.fit + teacher.predict + student.fit, student.predict, teacher.once)
 
     def fit(self, task: Task) -> None:
         labelled = []

@@ -13,6 +13,7 @@ from benchmark import (
     InputError,
     Span,
     Task,
+    Timing,
     Workload,
     find_type,
     in_plain_words,
@@ -77,6 +78,9 @@ class Pretrained(WordTagger):
 
     def workload(self, task: Task, test: Sequence[Document]) -> Workload:
         return Workload(0, 0, self.count_tokens(test), self.parameters)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        return super().time_work(replace(task, train=[], validation=[]), test)
 
     def fit(self, task: Task) -> None:
         self.set_up(task)

@@ -89,7 +89,7 @@ def qa(folder):
     tokenizer, monitor = transformers.AutoTokenizer.from_pretrained(QA_MODEL), Counting()
 
     def plain_model(source):
-        return transformers.AutoModelForQuestionAnswering.from_pretrained(source).to(DEVICE)
+        return transformers.AutoModelForQuestionAnswering.from_pretrained(source, use_kernels=False).to(DEVICE)
 
     seconds, _ = race(
         ours=lambda: system.fit(Task(train=train, types=types, device=DEVICE, monitor=monitor)),
@@ -121,7 +121,9 @@ def tagger(folder):
     system.fit(Task(train=train, types=types, device=DEVICE, monitor=monitor))
     print(f"tagger, training: {monitor.take_padding()}")
     system.save(folder)
-    pipeline = transformers.pipeline("ner", str(folder), aggregation_strategy="first", stride=32, device=DEVICE)
+    pipeline = transformers.pipeline(
+        "ner", str(folder), aggregation_strategy="first", stride=32, device=DEVICE, model_kwargs={"use_kernels": False}
+    )
     filing = load_corpus(DATA / "sec-fin/FIN3.txt").documents[0].without_spans()
     for kind, documents, sizes in [("sentences", test, (1, 4, 8, 16)), ("a long document", [filing], (1, 2, 4, 8))]:
         texts = [document.text for document in documents]

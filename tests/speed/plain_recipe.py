@@ -1,4 +1,4 @@
-"""Multi-span QA as a transformers tutorial would write it: the baseline of against_baselines.py."""
+"""Multi-span QA as a transformers tutorial would write it: the baseline of the speed scripts."""
 
 import random
 
@@ -40,7 +40,14 @@ def batches_of(tokenizer, features, shuffle):
         yield batch, tokenizer.pad({"input_ids": [feature["ids"] for feature in batch]}, return_tensors="pt")
 
 
-def train_an_epoch(model, tokenizer, documents, types):
+def logits_of(model, inputs, precision):
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    with torch.autocast(model.device.type, dtype, enabled=precision != "fp32"):
+        return torch.stack(model(**inputs.to(model.device))[:2]).float()
+
+
+def train_an_epoch(model, tokenizer, documents, types, precision="fp32"):
+    scaler = torch.GradScaler(model.device.type, enabled=precision == "fp16")
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5, fused=True)
     model.train()
     for batch, inputs in batches_of(tokenizer, features_of(tokenizer, documents, types), shuffle=True):
@@ -51,21 +58,22 @@ def train_an_epoch(model, tokenizer, documents, types):
             targets[0, row, [at for at, start, _ in places if any(start == s.start for s in spans)] or [0]] = 1
             targets[1, row, [at for at, _, end in places if any(end == s.end for s in spans)] or [0]] = 1
             scored[row, [0, *(at for at, _, _ in places)]] = 1
-        output = model(**inputs.to(model.device))
-        logits, targets, scored = torch.stack(output[:2]), targets.to(model.device), scored.to(model.device)
+        logits, targets, scored = logits_of(model, inputs, precision), targets.to(model.device), scored.to(model.device)
         losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-        ((losses * scored).sum() / scored.sum() / 2).backward()
+        scaler.scale((losses * scored).sum() / scored.sum() / 2).backward()
+        scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
         optimizer.zero_grad()
 
 
 @torch.no_grad()
-def predict(model, tokenizer, documents, types, shuffle):
+def predict(model, tokenizer, documents, types, shuffle, precision="fp32"):
     model.eval()
     found = [set() for _ in documents]
     for batch, inputs in batches_of(tokenizer, features_of(tokenizer, documents, types), shuffle):
-        starts, ends = (logits.cpu().numpy() for logits in model(**inputs.to(model.device))[:2])
+        starts, ends = logits_of(model, inputs, precision).cpu().numpy()
         for feature, start, end in zip(batch, starts, ends, strict=True):
             offsets, allowed = feature["offsets"], np.zeros(len(start), dtype=bool)
             allowed[: len(offsets)] = [

@@ -1,20 +1,24 @@
 """The systems that use a model as it is: genqa and pretrained."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
+import transformers
 
 from benchmark import Document, EntityType, InputError
 from benchmark.registry import find_system
 from systems.generative import genqa
 from systems.generative.chat import _shared_cache, chat_prompt, generate
-from tests.helpers import TINY_TRAINING, read_scores, toy_documents, toy_task
+from tests.helpers import TINY_TRAINING, TYPES, read_scores, toy_documents, toy_task
 
 
 @pytest.fixture
 def chat(tiny_model):
-    system = find_system("genqa").create({"model": tiny_model("chat"), "max_new_tokens": 6, "examples": 2})
+    system = find_system("genqa").create(
+        {"model": tiny_model("chat"), "max_new_tokens": 6, "examples": 2, "precision": "fp32"}
+    )
     system.fit(toy_task())
     return system
 
@@ -42,11 +46,33 @@ def test_batching_and_the_shared_prompt_do_not_change_the_replies(chat):
     passages, prompt = [document.text for document in toy_documents(6)], chat.prompts["PER"]
     expected = []
     for passage in passages:
-        ids = torch.tensor([prompt.before + chat.tokenizer.ids(passage) + prompt.after])
+        ids = torch.tensor([prompt.before + chat.tokenizer.ids(passage) + prompt.after], device=chat.device)
         output = chat.model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=6, do_sample=False)
         expected.append(chat.tokenizer.pretrained.decode(output[0, ids.shape[1] :], skip_special_tokens=True))
     assert _shared_cache(chat, prompt)
     assert generate(chat, prompt, passages) == expected and len(set(expected)) > 1
+
+
+def test_a_hybrid_model_is_told_not_to_think_and_its_runs_say_so(tiny_model, chat, tmp_path):
+    folder = shutil.copytree(tiny_model("chat"), tmp_path / "hybrid")
+    with (folder / "chat_template.jinja").open("a") as template:
+        template.write("{% if enable_thinking is defined and enable_thinking is false %}<think></think>{% endif %}")
+    hybrid = find_system("genqa").create({"model": str(folder)})
+    assert hybrid.tokenizer.pretrained.decode(chat_prompt(hybrid.tokenizer, "Who ?", []).after).endswith("</think>")
+    assert hybrid.resources()["thinking"] == "off" and "thinking" not in chat.resources()
+
+
+def test_the_check_makes_sure_of_every_shard_of_the_weights_without_loading_them(tiny_model, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny_model("chat"), tmp_path / "sharded", ignore=shutil.ignore_patterns("*.safetensors"))
+    system = find_system("genqa").create({"model": str(folder)})
+    with pytest.raises(InputError, match=r"weights of .* are missing"):
+        system.check(TYPES)
+    transformers.AutoModelForCausalLM.from_pretrained(tiny_model("chat")).save_pretrained(folder, max_shard_size="50KB")
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", None)
+    system.check(TYPES)
+    max(folder.glob("model-*.safetensors")).unlink()
+    with pytest.raises(InputError, match="weights of"):
+        system.check(TYPES)
 
 
 def test_the_prompt_shows_an_example_with_an_answer_and_one_without(chat):

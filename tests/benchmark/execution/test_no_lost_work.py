@@ -39,7 +39,7 @@ def deadly(function):
 
 for name in ("fsync", "replace", "rename", "rmdir"):
     setattr(os, name, deadly(getattr(os, name)))
-training._Training.take_step = deadly(training._Training.take_step)
+training.Training.take_step = deadly(training.Training.take_step)
 reports.commands.train.print_report = reports.write_report = lambda report, **settings: None
 benchmark.execution.run.run_in_workers = tests.helpers.run_in_this_process
 sys.exit(run_benchmark.main(sys.argv[2:]))

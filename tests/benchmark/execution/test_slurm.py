@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -29,6 +30,24 @@ def test_a_gpu_is_asked_for_unless_the_user_says_otherwise():
     assert sbatch_options(Experiment())["gpus-per-node"] == "1"
     assert "gpus-per-node" not in sbatch_options(Experiment(device="cpu"))
     assert "gpus-per-node" not in sbatch_options(Experiment(sbatch={"--GRES": "gpu:a100:1"}))
+
+
+def test_a_task_asks_for_memory_that_suits_its_model_and_for_a_gpu_only_if_one_may_be_used(
+    nerbench, toy_corpus, tiny_model, monkeypatch
+):
+    monkeypatch.setattr("submitit.SlurmExecutor", executor := MagicMock())
+    monkeypatch.setattr("benchmark.execution.slurm._largest_node", lambda partition: {"small": 4000}.get(partition))
+
+    def asked(*arguments):
+        nerbench(*arguments, "--slurm")
+        return executor().update_parameters.call_args.kwargs["additional_parameters"]
+
+    assert asked("--systems=crf") == {"job-name": "nerbench", "cpus-per-task": "4", "mem": "16384M"}
+    assert asked("--systems=crf", "--sbatch=partition=small")["mem"] == "4000M"
+    assert "mem" not in asked("--systems=crf", "--sbatch=mem-per-cpu=2G")
+    monkeypatch.setattr("systems.neural.model_system.ModelSystem.parameters", 4 * 2**30)
+    large = asked("--systems=genqa,crf", "--dataset", toy_corpus, f"--set=model={tiny_model('chat')}")
+    assert (large["gpus-per-node"], large["mem"]) == ("1", f"{(16 + 24) * 1024}M")
 
 
 def test_what_is_missing_or_wrong_is_named(nerbench, monkeypatch):

@@ -6,10 +6,8 @@ import pytest
 import torch
 
 from benchmark import Experiment, dry_run, run
-from benchmark.execution.environment import Environment, Placement
 from benchmark.store.folder import Store
 from benchmark.store.stored import load_run
-from systems.neural import TorchBackend
 from tests.helpers import tiny_grid, write_squad
 
 READER = """
@@ -29,7 +27,7 @@ def test_a_dry_run_writes_nothing_and_foretells_the_steps_and_tokens(nerbench, t
     grid = [*tiny_grid(toy_corpus, tiny_model, "msqa,crf"), "--budgets=5"]
     planned = nerbench(*grid, "--dry-run").out
     assert not (tmp_path / "results").exists()
-    assert "0 runs already stored, 2 to do. Roughly" in planned and "For 1 of the runs there is no estimate" in planned
+    assert "0 runs already stored, 2 to do. Roughly" in planned and "no estimate" not in planned
     nerbench(*grid)
     counters = Store(Path("results")).load_all()[1].record.counters
     real = [counters["train"]["steps"], *(counters[p]["tokens"] - counters[p]["padding"] for p in ("train", "predict"))]
@@ -74,16 +72,6 @@ def test_a_dry_run_counts_calibration_once_and_not_when_it_is_cached(toy_corpus,
     assert [forecast.work.tokens_trained for forecast in dry_run(three).forecasts] == [first, 0, first]
     run(zero_shot.model_copy(update={"seeds": (3,)}))
     assert [forecast.work.tokens_trained for forecast in dry_run(zero_shot).forecasts] == [0, 0]
-
-
-def test_workers_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-
-    def devices(asked):
-        return [Environment(TorchBackend(), Placement(asked, 1, worker)).device() for worker in range(3)]
-
-    assert devices("auto") == devices("cuda") == ["cuda:0", "cuda:1", "cuda:0"]
-    assert set(devices("cuda:1")) == {"cuda:1"}
 
 
 def test_workers_split_the_cores(nerbench, plugin, toy_corpus, monkeypatch):

@@ -25,6 +25,18 @@ def test_every_built_in_system_passes(nerbench, tiny_model, name):
     lines = nerbench("check", name, *settings, status=int(is_mute)).out.splitlines()
     assert sum(line.startswith("passed") for line in lines) >= 4
     assert all("finding something" in line for line in lines if line.startswith("failed"))
+    steps = "predicting" if name in ("genqa", "pretrained") else "training, resuming, predicting"
+    on_gpu = f"passed  pretend GPU: {steps}, saving, loading"
+    assert lines[-1] == (on_gpu if "model" in fields else "skipped pretend GPU: it runs on the CPU alone")
+
+
+def test_a_plain_torch_plugin_that_forgets_cpu_fails_on_the_pretend_gpu_alone(nerbench, plugin):
+    forgetful = SOUND.replace("fit(task)", "fit(task)\n    __import__('torch').ones(2, device=task.device).numpy()")
+    printed = nerbench("check", plugin("Forgetful", forgetful), status=1).out
+    [failure] = [line for line in printed.splitlines() if line.startswith("failed")]
+    assert failure.startswith("failed  pretend GPU: ") and "forgetful.py:8: " in failure and ".cpu()" in failure
+    mended = plugin("Mended", forgetful.replace(".numpy()", ".cpu().numpy()"))
+    assert "passed  pretend GPU" in nerbench("check", mended).out
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import torch
 
 from benchmark import Document, Monitor, Span
 from benchmark.registry import find_system
-from tests.helpers import TINY_TRAINING, TYPES, micro_f1, toy_documents, toy_task
+from tests.helpers import DEVICE, TINY_TRAINING, TYPES, micro_f1, toy_documents, toy_task
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ class Scripted(Monitor):
 
 
 def weights_of(system):
-    return torch.cat([parameter.detach().flatten() for parameter in system.model.parameters()])
+    return torch.cat([parameter.detach().cpu().flatten() for parameter in system.model.parameters()])
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ def weights_of(system):
         ("secbert", "bert"),
         ("longformer", "longformer"),
         ("tagger", "xlm-roberta"),
+        ("tagger", "deberta-v3"),
         ("msqa", "roberta"),
         ("msqa", "bert"),
         ("ssqa", "roberta"),
@@ -76,7 +77,9 @@ def test_the_seed_decides_the_weights(tiny, name):
         system = tiny(name)
         system.fit(toy_task(seed=seed, step_limit=5))
         weights.append(weights_of(system))
-    assert torch.equal(weights[0], weights[1]) and not torch.equal(weights[0], weights[2])
+    # A GPU adds in no fixed order, so there the same seed gives nearly the same weights.
+    again, other = ((weights[0] - weights[index]).abs().mean() for index in (1, 2))
+    assert again == 0 < other if DEVICE == "cpu" else again < other / 10
 
 
 @pytest.mark.parametrize("name", ["roberta", "msqa", "ssqa", "countqa"])
@@ -92,7 +95,7 @@ def test_accumulated_gradients_equal_those_of_one_pass(tiny, name):
             for module in model.modules():
                 if isinstance(module, torch.nn.Dropout):
                     module.p = 0
-            next(model.parameters()).register_hook(lambda grad: seen.append(grad.clone()))
+            next(model.parameters()).register_hook(lambda grad: seen.append(grad.to("cpu", copy=True)))
             return model
 
         system.build_model = without_dropout
@@ -128,7 +131,7 @@ def test_msqa_loss_is_the_mean_binary_cross_entropy_over_passage_and_first_token
     system.fit(toy_task(step_limit=0))
     [example, _] = system.examples(Document("d", "we saw Oslo", [Span(7, 11, "LOC")]))
     output = system.forward([example.window])
-    logits = torch.cat([output.start_logits, output.end_logits]).detach().numpy()[:, [0, 4, 5, 6]]
+    logits = torch.cat([output.start_logits, output.end_logits]).detach().cpu().numpy()[:, [0, 4, 5, 6]]
     probability = 1 / (1 + np.exp(-logits))
     expected = -np.log(np.where([0, 0, 0, 1], probability, 1 - probability)).mean()
     assert system.loss(output, [example]).item() / example.weight == pytest.approx(expected, rel=1e-5)

@@ -1,0 +1,130 @@
+"""What an experiment will cost, found by timing a little of each kind of run."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from benchmark.errors import InputError
+from benchmark.execution.devices import find_devices, place_workers
+from benchmark.execution.environment import Environment, Placement, seed_everything
+from benchmark.execution.pool import WorkerDiedError, call_in_worker, modules_to_load
+from benchmark.experiment import Experiment
+from benchmark.lists import grouped
+from benchmark.planning.checks import check_systems, warn_about_data
+from benchmark.planning.estimate import kind_of, seconds_of_arithmetic, workloads
+from benchmark.planning.pending import find_pending
+from benchmark.planning.plan import plan_runs
+from benchmark.planning.run import Run
+from benchmark.planning.sbatch import check_sbatch
+from benchmark.registry import describe_failure
+from benchmark.store.folder import Store
+from benchmark.system import System, TimesWork, Timing, Workload
+
+log = logging.getLogger("nerbench")
+
+
+@dataclass(frozen=True)
+class Forecast:
+    title: str
+    state: Literal["stored", "begun", "to do"]
+    work: Workload | None  # None if it is stored, or its system cannot tell
+    seconds: float | None  # to train and predict
+    start_seconds: float = 0.0  # for its process to start, before those
+
+
+@dataclass(frozen=True)
+class DryRun:
+    forecasts: list[Forecast]
+    hardware: str
+    side_by_side: int  # runs that each have such a device
+
+
+def dry_run(experiment: Experiment) -> DryRun:
+    """Checks the experiment as `run` does, and writes nothing."""
+    check_sbatch(experiment)
+    store = Store(experiment.out)
+    runs = plan_runs(experiment, contents := store.read())
+    pending = list(find_pending(runs, contents, experiment).to_do)
+    warn_about_data(runs)
+    devices = find_devices(pending, experiment.device)
+    check_systems(pending)
+    works = dict(zip(pending, workloads(pending), strict=True))
+    [placement] = place_workers(experiment.model_copy(update={"jobs": 1}), pending, devices)
+    forecasts = {run: Forecast(run.title, "stored", None, None) for run in runs}
+    cached: set[str] = set()
+    for own in grouped(pending, lambda run: id(run.config)).values():
+        kinds = {kind: alike[0] for kind, alike in grouped(own, kind_of).items()}
+        start_seconds, timings = _time_system([(run, works[run]) for run in kinds.values()], placement, devices.chosen)
+        by_kind = dict(zip(kinds, timings, strict=True))
+        for run in own:
+            seconds = None
+            if timing := by_kind[kind_of(run)]:
+                seconds = _seconds(run, timing) + sum(s for name, s in timing.once.items() if name not in cached)
+                cached.update(timing.once)
+            is_begun = store.checkpoint_folder(run.record).exists()
+            forecasts[run] = Forecast(run.title, "begun" if is_begun else "to do", works[run], seconds, start_seconds)
+    side_by_side = min(len(devices.alike), experiment.jobs, len(pending) or 1)
+    return DryRun(list(forecasts.values()), devices.hardware, side_by_side)
+
+
+def _seconds(run: Run, timing: Timing) -> float:
+    """Every trial is scored on validation, and only the winner reads the test set."""
+    if not run.record.identity.grid:
+        return timing.fit + timing.predict
+    validation, test = (sum(len(d.text) for d in documents) for documents in (run.split.validation, run.split.test))
+    trials = len(run.config.trials(run.record.identity.budget)) - len(run.earlier_trials)
+    return max(trials, 1) * (timing.fit + timing.predict * validation / max(test, 1)) + timing.predict
+
+
+def _time_system(
+    kinds: Sequence[tuple[Run, Workload | None]], placement: Placement, device: str
+) -> tuple[float, list[Timing | None]]:
+    """In a process like that of its runs, so that a crash or a held GPU stays there."""
+    plugin = kinds[0][0].config.plugin
+    if _can_be_timed(plugin.system) or any(work for _, work in kinds):
+        log.info(f"Timing {plugin.label}.")
+        try:
+            modules = modules_to_load(plugin.system.backend, device)
+            return call_in_worker(partial(_time_here, kinds, placement), modules)
+        except (InputError, WorkerDiedError) as error:
+            log.warning(f"{plugin.label} could not be timed, and its runs may fail likewise: {error}")
+    return 0.0, [None] * len(kinds)
+
+
+def _time_here(kinds: Sequence[tuple[Run, Workload | None]], placement: Placement) -> tuple[float, list[Timing | None]]:
+    plugin = kinds[0][0].config.plugin
+    environment = Environment(plugin.system.backend, placement)
+    environment.take_over_process()
+    start_seconds = time.process_time()
+    with plugin.contained():
+        return start_seconds, [_time_run(run, work, environment) for run, work in kinds]
+
+
+def _time_run(run: Run, work: Workload | None, environment: Environment) -> Timing | None:
+    if not run.can_work:
+        return Timing(0, 0)
+    identity, plugin = run.record.identity, run.config.plugin
+    environment.release_memory()
+    seed_everything(plugin.system.backend, identity.seed)
+    system = run.config.create(identity.budget, run.config.trials(identity.budget)[0])
+    if isinstance(system, TimesWork) and _can_be_timed(plugin.system):
+        try:
+            return system.time_work(environment.on_device(run.task), run.split.test)
+        except Exception as error:
+            reason = error if isinstance(error, InputError) else describe_failure(error, plugin.system)
+            log.warning(f"{run.title} could not be timed, and may fail likewise: {reason}")
+    if not work:
+        return None
+    trials = len(run.config.trials(identity.budget))  # which the workload has counted already
+    return Timing(seconds_of_arithmetic(run, work, environment.device()) / trials, 0)
+
+
+def _can_be_timed(system: type[System]) -> bool:
+    """A subclass that counts its own work does something that its parent's timing knows nothing of."""
+    for ancestor in system.__mro__:
+        if "time_work" in vars(ancestor) or "workload" in vars(ancestor):
+            return "time_work" in vars(ancestor)
+    return False

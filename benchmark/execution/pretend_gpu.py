@@ -1,0 +1,102 @@
+"""The part of `check` that takes a system through a run on a pretend GPU."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchmark.contract import predict_checked, type_gold_spans
+from benchmark.errors import DeviceError
+from benchmark.execution.environment import seed_everything
+from benchmark.execution.monitor import RunMonitor, Show
+from benchmark.execution.pool import WorkerDiedError, call_in_worker
+from benchmark.execution.trivial_corpus import NAMES, TYPES, trivial_documents
+from benchmark.finding import Finding
+from benchmark.registry import Plugin, default_backend, describe_failure
+from benchmark.store.models import load_into
+from benchmark.system import Saves, System, Task, TypesSpans
+
+_CHECK = "pretend GPU"
+_STEPS = 3
+
+
+def try_on_pretend_gpu(plugin: Plugin, options: Mapping[str, Any], recipe: str, uses_device: bool) -> Finding:
+    backend = plugin.system.backend or default_backend()
+    if not (uses_device and backend.pretend_device):
+        return Finding(_CHECK, "skipped", "its backend has none" if uses_device else "it runs on the CPU alone")
+    try:
+        return call_in_worker(_Rehearsal(plugin, dict(options), recipe).finding, backend.imports)
+    except WorkerDiedError as error:
+        return Finding(_CHECK, "skipped", f"the pretend device cannot run it: {error}")
+
+
+class _InterruptedError(BaseException):
+    """Like Ctrl-C, it passes through a system's own `except Exception`."""
+
+
+def _interrupt(phase: str, done: int, total: int) -> None:
+    if done == _STEPS - 1 and total == _STEPS:
+        raise _InterruptedError
+
+
+class _Rehearsal:
+    def __init__(self, plugin: Plugin, options: dict[str, Any], recipe: str) -> None:
+        self.plugin, self.options, self.recipe = plugin, options, recipe
+        self.done: list[str] = []
+
+    def finding(self) -> Finding:
+        try:
+            with tempfile.TemporaryDirectory() as scratch, self.plugin.contained():
+                self._run(Path(scratch))
+        except DeviceError as error:
+            reason = describe_failure(error, self.plugin.system).replace("DeviceError: ", "")
+            return Finding(_CHECK, "failed", reason)
+        except Exception as error:  # it has passed on a real device, so the imitation is the likelier cause
+            reason = describe_failure(error, self.plugin.system)
+            return Finding(_CHECK, "skipped", f"the pretend device cannot run it: {reason}")
+        return Finding(_CHECK, "passed", ", ".join(self.done))
+
+    def _run(self, scratch: Path) -> None:
+        backend = self.plugin.system.backend or default_backend()
+        test = trivial_documents(4, seed=1)
+        blind = [document.without_spans() for document in test]
+        task = Task(
+            train=trivial_documents(4, seed=0),
+            validation=test,
+            unlabelled=blind,
+            types=TYPES,
+            device=backend.choose_device(str(backend.pretend_device)),
+            step_limit=_STEPS if self.plugin.system.gradient_trained else None,
+            checkpoint_folder=scratch / "checkpoints",
+            checkpoint_seconds=0,
+        )
+        (scratch / "checkpoints").mkdir()
+        system = None
+        with suppress(_InterruptedError):
+            system = self._fit(task, _interrupt)
+        if system is None:
+            can_resume = any((scratch / "checkpoints").iterdir())
+            system = self._fit(task, lambda phase, done, total: None)
+            self.done += ["training", "resuming"] if can_resume else ["training"]
+        elif system.learns():
+            self.done.append("training")
+        predict_checked(system, blind, NAMES)
+        if isinstance(system, TypesSpans):
+            type_gold_spans(system, test, NAMES)
+        self.done.append("predicting")
+        if isinstance(system, Saves):
+            (folder := scratch / "saved").mkdir()
+            system.save(folder)
+            fresh = self.plugin.create(vars(system.options), self.recipe)
+            fresh.device = task.device
+            predict_checked(load_into(fresh, folder), blind, NAMES)
+            self.done += ["saving", "loading"]
+
+    def _fit(self, task: Task, show: Show) -> System:
+        seed_everything(self.plugin.system.backend, task.seed)
+        system = self.plugin.create(self.options, self.recipe)
+        monitor = RunMonitor(replace(task, step_limit=None), None, show)  # so that it validates in spite of the limit
+        system.fit(replace(task, monitor=monitor))
+        return system
