@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from benchmark import Finding, InputError, Task, first_line, load_corpus
 from systems.neural import gpus
 from systems.neural.backend import TRANSFORMERS
-from systems.neural.devices import choose_precision
+from systems.neural.devices import autocast, choose_precision
 from systems.neural.stand_in import joined, write_stand_in
 from systems.neural.training import Training
 from systems.neural.windows import Example
@@ -29,6 +29,7 @@ from systems.timing import timed
 # In log-probabilities. Rounding alone gives a tenth of these or less, on a CPU.
 _LARGEST_DIFFERENCE = {"fp32": 0.002, "bf16": 0.25, "fp16": 0.05}
 _COMPARED_WINDOWS = 2
+_HOPELESS = 10  # times as slow as fp32. Hardware that lacks a precision can take an hour to imitate it
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ def examine(asked: str) -> Iterator[Finding]:
         expected = _output(reference, examples)
         del reference
         for precision in _LARGEST_DIFFERENCE:
-            if precision == "fp16" and device == "cpu":
-                yield Finding(precision, "skipped", "a CPU cannot train in it")
-                continue
             try:
+                if reason := _reason_to_skip(precision, device):
+                    yield Finding(precision, "skipped", reason)
+                    continue
                 result = _measure(model, load, device, precision, expected)
                 finding = _judge(precision, result)
             except Exception as error:
@@ -108,6 +109,23 @@ def _choose(asked: str) -> tuple[str, Finding]:
 
 def _named(device: str) -> str:
     return f"{device} ({TRANSFORMERS.describe(device, None).get('hardware') or f'{torch.get_num_threads()} threads'})"
+
+
+def _reason_to_skip(precision: str, device: str) -> str:
+    if precision == "fp16" and device == "cpu":
+        return "a CPU cannot train in it"
+    if precision == choose_precision("auto", device, training=True):
+        return ""
+    layer, inputs = torch.nn.Linear(768, 768, device=device), torch.ones(256, 768, device=device, requires_grad=True)
+
+    def one_layer(precision: str) -> None:
+        with autocast(precision, device):
+            total = layer(inputs).sum()
+        total.backward()
+        total.item()  # waits for a GPU
+
+    own, plain = (min(timed(partial(one_layer, kind)) for _ in range(3)) for kind in (precision, "fp32"))
+    return f"about {own / plain:.0f} times as slow as fp32 here" if own > _HOPELESS * plain else ""
 
 
 def _tagger(model: str, load: _Load, device: str, precision: str) -> tuple[Tagger, Task, list[Example]]:

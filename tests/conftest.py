@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import os
 import signal
@@ -28,6 +29,17 @@ settings.load_profile("seeded")
 def pytest_configure():
     if DEVICE != "cpu":
         default_backend().choose_device(DEVICE)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # torch and transformers are millions of objects, which every search for garbage would visit
+
+
+@pytest.fixture
+def narrow_features(monkeypatch):
+    """At the paper's widths, Split-NER's features cost ten times a tiny encoder."""
+    monkeypatch.setattr("systems.splitner.network._CHARACTER_FEATURES", 32)
+    monkeypatch.setattr("systems.splitner.network._PATTERN_FEATURES", 32)
 
 
 @pytest.fixture(autouse=True)

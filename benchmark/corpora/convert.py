@@ -1,10 +1,10 @@
 """Writing a corpus in another format, and finding out what that lost by reading it back."""
 
 import json
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_source
@@ -66,8 +66,11 @@ def _lost_spans(documents: Sequence[Document], read_back: Sequence[Document]) ->
 def _without_white_space(document: Document) -> list[Span]:
     if not document.spans:
         return []
-    visible = np.cumsum([0, *(not character.isspace() for character in document.text)])
-    return [Span(visible[span.start], visible[span.end], span.type) for span in document.spans]
+    blanks = [match.start() for match in re.finditer(r"\s", document.text)]
+    return [
+        Span(span.start - bisect_left(blanks, span.start), span.end - bisect_left(blanks, span.end), span.type)
+        for span in document.spans
+    ]
 
 
 def _reason(document: Document, span: Span) -> str:

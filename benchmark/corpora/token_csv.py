@@ -106,7 +106,7 @@ def _rows(lines: Iterable[str], header: Header, path: Path) -> Iterator[_Row]:
     line = header.line + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip():
                 values = {role: cells[at].strip(" ") if at < len(cells) else "" for role, at in header.columns.items()}
                 if not values["tag"].strip() or any(cells[header.width :]) or "\n" in values["token"]:
                     raise InputError(

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from systems.splitner.spelling import ALPHABET
 
+_CHARACTER_FEATURES, _PATTERN_FEATURES = 768, 512
+
 
 class _Convolutions(nn.Module):
     """16 max-pooled filters of each width, over 50-wide embeddings of a string's characters."""
@@ -35,13 +37,18 @@ class SpellingTagger(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.characters = (
-            nn.Sequential(c := _Convolutions(5), nn.Linear(c.size, 768), nn.ReLU()) if characters else None
+            nn.Sequential(c := _Convolutions(5), nn.Linear(c.size, _CHARACTER_FEATURES), nn.ReLU())
+            if characters
+            else None
         )
         self.patterns = _Convolutions(3) if patterns else None
         if self.patterns:
-            self.pattern_context = nn.LSTM(self.patterns.size, 256, batch_first=True, bidirectional=True)
+            self.pattern_context = nn.LSTM(
+                self.patterns.size, _PATTERN_FEATURES // 2, batch_first=True, bidirectional=True
+            )
         self.dropout = nn.Dropout(0.1)
-        self.classifier = nn.Linear(encoder.config.hidden_size + 768 * characters + 512 * patterns, tags)
+        added = (_CHARACTER_FEATURES if characters else 0) + (_PATTERN_FEATURES if patterns else 0)
+        self.classifier = nn.Linear(encoder.config.hidden_size + added, tags)
 
     def forward(self, characters: Tensor, patterns: Tensor, spellings: Tensor, **inputs: Tensor) -> SimpleNamespace:
         """`spellings` gives each position's row in the two tables of distinct strings."""

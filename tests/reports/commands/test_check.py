@@ -15,10 +15,12 @@ LEARNS = "def fit(self, task):\n    self.inner = Gazetteer()\n    self.inner.fit
 SOUND = LEARNS + "def predict(self, documents):\n    return self.inner.predict(documents)\n"
 
 
+@pytest.mark.usefixtures("narrow_features")
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_system_passes(nerbench, tiny_model, name):
     options = {"model": tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))}
     options |= {"lr": 4e-3, "student_lr": 4e-3, "max_question_tokens": 64, "max_new_tokens": 4}
+    options |= {"student_steps": 40}
     fields = option_fields(find_system(name).system)
     settings = (f"--set={key}={value}" for key, value in options.items() if key in fields)
     is_mute = name == "genqa"  # a chat model with random weights writes no answer

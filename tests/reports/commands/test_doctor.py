@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import pytest
@@ -11,6 +12,7 @@ from systems.neural import gpus, optimizer, stand_in, system
 def small_model(monkeypatch):
     shape = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
     monkeypatch.setattr(doctor, "write_stand_in", partial(stand_in.write_stand_in, vocab_size=5000, **shape))
+    monkeypatch.setattr(doctor, "_HOPELESS", math.inf)
 
 
 def statuses(printed):
@@ -45,6 +47,13 @@ def test_a_device_on_which_nothing_is_learnt_fails(nerbench, monkeypatch):
     step = optimizer.Optimizer.step
     monkeypatch.setattr(optimizer.Optimizer, "step", lambda self, lr: step(self, -100 * lr))
     assert "failed  fp32: the loss went from" in nerbench("doctor", status=1).out
+
+
+def test_a_precision_that_the_hardware_only_imitates_is_not_waited_for(nerbench, monkeypatch):
+    monkeypatch.setattr("systems.neural.devices._cpu_has_bfloat16", lambda: False)
+    monkeypatch.setattr(doctor, "_HOPELESS", 10)
+    monkeypatch.setattr(doctor, "timed", lambda work: (work(), 90 if "bf16" in getattr(work, "args", ()) else 1)[1])
+    assert "skipped bf16: about 90 times as slow as fp32" in nerbench("doctor").out
 
 
 def test_an_unusable_gpu_ends_with_what_to_install(nerbench, monkeypatch):

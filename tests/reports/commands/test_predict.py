@@ -35,6 +35,7 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
             "max_new_tokens": 4,
             "threshold": 0.3,
             "template": None,
+            "question": None if name == "splitner-seqtag" else "Who ?",
             "student_lr": 4e-3,
         }
         settings[name] = {

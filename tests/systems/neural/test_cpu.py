@@ -41,7 +41,7 @@ def test_updating_only_the_seen_rows_is_plain_adamw_also_after_a_restore():
 def test_int8_predicts_nearly_the_same_but_not_exactly(tiny_model, tmp_path, name):
     options, test = TINY_TRAINING | {"model": tiny_model("roberta")}, toy_documents(40, seed=1)
     exact, rounded = (find_system(name).create(options | {"int8": int8}) for int8 in (False, True))
-    exact.fit(toy_task())
+    exact.fit(toy_task(device="cpu"))
     exact.save(tmp_path)
     rounded.load(tmp_path)
     assert micro_f1(rounded, test) == pytest.approx(micro_f1(exact, test), abs=0.02)

@@ -48,7 +48,7 @@ def test_with_every_option_off_it_is_msqa(tiny):
     systems = tiny("msqa-plus", **ALL_OFF, epochs=6), tiny("msqa", window=24, overlap=6, epochs=6)
     found = []
     for system in systems:
-        system.fit(toy_task(train=toy_documents(30, clauses=8), validation=toy_documents(5, seed=3)))
+        system.fit(toy_task(train=toy_documents(30, clauses=8), validation=toy_documents(5, seed=3), device="cpu"))
         found.append([[(s, s.score) for s in spans] for spans in system.predict(toy_documents(20, 1, clauses=8))])
     assert found[0] == found[1] and any(found[0])
 
@@ -88,7 +88,7 @@ def test_the_longest_answer_follows_the_training_data(scripted):
 
 def test_the_threshold_is_the_best_on_validation_and_is_saved(tiny, tmp_path):
     validation, system = toy_documents(30, seed=2), tiny("msqa-plus", epochs=4)
-    system.fit(toy_task(validation=validation))
+    system.fit(toy_task(validation=validation, device="cpu"))
     system.save(tmp_path)
     (loaded := tiny("msqa-plus")).load(tmp_path)
     chosen, scores = micro_f1(loaded, validation), {}

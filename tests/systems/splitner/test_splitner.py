@@ -16,7 +16,7 @@ from tests.helpers import TINY_TRAINING, read_scores, toy_documents, toy_task
 def untrained(tiny_model):
     def create(**options):
         system = find_system("splitner").create({"model": tiny_model("bert"), "max_question_tokens": 64} | options)
-        system.fit(toy_task(step_limit=0))
+        system.fit(toy_task(step_limit=0, device="cpu"))
         return system
 
     return create
@@ -55,7 +55,7 @@ def test_the_classifier_reads_the_passage_around_a_late_mention_then_the_questio
     assert read.replace(" ", "").endswith("[SEP]WhatisOslo?[SEP]")
 
 
-@pytest.mark.usefixtures("without_workers")
+@pytest.mark.usefixtures("without_workers", "narrow_features")
 def test_documents_in_which_the_detector_finds_nothing_count_against_recall(
     nerbench, toy_corpus, tiny_model, monkeypatch
 ):
