@@ -50,7 +50,9 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def draft_figures(request, monkeypatch):
-    """Print quality takes half of a figure's time, so only the tests marked `printed` get it."""
+    """Every figure is laid out, but only the tests of reports paint it, and in print quality if marked `printed`."""
+    if ROOT / "tests/reports" not in request.path.parents:
+        monkeypatch.setattr(drawing.Figure, "savefig", lambda figure, file, **settings: file.write(b"unpainted"))
     if not request.node.get_closest_marker("printed"):
         monkeypatch.setitem(drawing._STYLE, "savefig.dpi", 30)
         monkeypatch.setitem(drawing._STYLE, "pdf.use14corefonts", True)

@@ -66,6 +66,10 @@ class PretendTensor(Tensor):
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise DeviceError("a tensor on a GPU cannot become a NumPy array; call .cpu() first")
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        copy = self.detach().clone().requires_grad_(self.requires_grad)
+        return torch.nn.Parameter(copy, self.requires_grad) if isinstance(self, torch.nn.Parameter) else copy
+
     def tolist(self) -> Any:
         return self.values_on_cpu.tolist()
 
