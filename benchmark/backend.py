@@ -41,6 +41,9 @@ class Backend:
     def use_threads(self, threads: int) -> None:
         """It is called only in a process that the harness started for a run."""
 
+    def prepare_process(self) -> None:
+        """Settings that every run should have. It too is called only in a run's own process."""
+
     def seed(self, seed: int) -> None:
         """Seeds the library's own random generators."""
 

@@ -41,7 +41,7 @@ class _Load:
     steps: int
 
 
-_ON_CPU, _ON_GPU = _Load(window=128, rows=4, steps=4), _Load(window=384, rows=16, steps=20)
+_SMALL, _LARGE = _Load(window=128, rows=4, steps=4), _Load(window=384, rows=16, steps=20)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def examine(asked: str) -> Iterator[Finding]:
     speeds: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         model = str(write_stand_in(Path(folder)))
-        load = _ON_GPU if device.startswith(("cuda", "mps")) else _ON_CPU
+        load = _LARGE if device.startswith("cuda") else _SMALL
         reference, _, examples = _tagger(model, load, "cpu", "fp32")
         expected = _output(reference, examples)
         del reference

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from benchmark import Document, System, Task, Timing
 
@@ -32,13 +33,17 @@ def time_on_samples(
     if not documents:
         return 0.0
     shuffled, wanted = random.Random(0).sample(documents, len(documents)), float(_FIRST_CHARACTERS)
-    work(_first(shuffled, _FIRST_CHARACTERS))  # the first call pays for imports and caches
+
+    def once() -> float:
+        return timed(partial(work, _first(shuffled, round(wanted))))
+
     while True:
-        sample = _first(shuffled, round(wanted))
-        seconds = timed(lambda: work(sample))  # noqa: B023 - it is called at once
-        if wanted >= characters(documents):
+        seconds, is_whole = once(), wanted >= characters(documents)
+        if is_whole or seconds >= enough_seconds:
+            seconds = min(seconds, once())  # the first time may have paid for imports, or for compiling a new shape
+        if is_whole:
             return seconds
-        if seconds >= enough_seconds and (measured := size(sample)):
+        if seconds >= enough_seconds and (measured := size(_first(shuffled, round(wanted)))):
             return seconds * size(documents) / measured
         wanted *= min(max(1.5 * enough_seconds / max(seconds, 1e-6), 2), 6)
 

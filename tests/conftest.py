@@ -27,7 +27,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
-    if DEVICE != "cpu":
+    if DEVICE == "pretend":  # which exists only once it is asked for
         default_backend().choose_device(DEVICE)
 
 

@@ -10,7 +10,7 @@ from benchmark.errors import InputError
 from benchmark.execution.environment import Placement
 from benchmark.execution.pool import WorkerDiedError, call_in_worker
 from benchmark.experiment import Experiment
-from benchmark.planning.devices import describe_hardware, main_backend
+from benchmark.planning.devices import describe_hardware, devices_to_share, main_backend
 from benchmark.planning.run import Run
 from benchmark.registry import default_backend
 
@@ -38,7 +38,8 @@ def find_devices(runs: Sequence[Run], asked: str) -> Devices:
 
 def _find(backend: Backend, asked: str) -> Devices:
     device = backend.choose_device(asked)
-    return Devices(device, backend.devices_like(device), describe_hardware(backend, device, backend.count_threads()))
+    hardware = describe_hardware(backend, device, backend.count_threads())
+    return Devices(device, devices_to_share(backend, asked, device), hardware)
 
 
 def place_workers(experiment: Experiment, runs: Sequence[Run], devices: Devices) -> list[Placement]:

@@ -123,8 +123,8 @@ def _time_run(run: Run, work: Workload | None, environment: Environment) -> Timi
 
 
 def _can_be_timed(system: type[System]) -> bool:
-    """A subclass that counts its own work does something that its parent's timing knows nothing of."""
+    """A subclass with its own `fit` or `workload` does something that its parent's timing knows nothing of."""
     for ancestor in system.__mro__:
-        if "time_work" in vars(ancestor) or "workload" in vars(ancestor):
+        if vars(ancestor).keys() & {"time_work", "workload", "fit"}:
             return "time_work" in vars(ancestor)
     return False

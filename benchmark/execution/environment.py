@@ -18,7 +18,7 @@ import psutil
 import wrapt
 
 from benchmark.backend import Backend
-from benchmark.planning.devices import describe_hardware
+from benchmark.planning.devices import describe_hardware, devices_to_share
 from benchmark.registry import default_backend
 from benchmark.system import Task
 from benchmark.version import VERSION
@@ -45,6 +45,7 @@ class Environment:
         for module in self._declared.imports if self._declared else ():
             importlib.import_module(module)
         _once_imported(self._declared, lambda backend: backend.use_threads(self._placement.threads))
+        _once_imported(self._declared, lambda backend: backend.prepare_process())
         gc.freeze()  # or the run's time would include searching the harness's objects for garbage
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
@@ -54,7 +55,7 @@ class Environment:
         if self._device is None:
             self._device = self._backend.choose_device(self._placement.asked)
             if self._placement.worker is not None:
-                devices = self._backend.devices_like(self._device)
+                devices = devices_to_share(self._backend, self._placement.asked, self._device)
                 self._device = devices[self._placement.worker % len(devices)]
         return self._device
 

@@ -21,6 +21,11 @@ def main_backend(runs: Sequence[Run]) -> Backend:
     return Backend()
 
 
+def devices_to_share(backend: Backend, asked: str, chosen: str) -> list[str]:
+    """All of the chosen kind, unless the user has named one."""
+    return backend.devices_like(chosen if ":" in asked else chosen.partition(":")[0])
+
+
 def describe_hardware(backend: Backend, device: str, threads: int) -> str:
     return backend.describe(device, None).get("hardware") or f"{_instruction_set()} CPU, {threads} threads"
 

@@ -76,6 +76,8 @@ class GenerativeQA(ModelSystem):
         """A batch lasts until its longest reply ends, so whole batches are timed, for as many types as time allows."""
         fit = timed(partial(self.fit, task))
         texts = [passage.text for document in test for _, passage in self._passages(document)]
+        if task.device != "cpu":  # a GPU loads its libraries at the first pass
+            fit += timed(partial(generate, self, next(iter(self.prompts.values())), texts[:1]))
         shuffler, spent, asked = random.Random(0), 0.0, 0
         for prompt in shuffler.sample(list(self.prompts.values()), len(self.prompts)):
             sample = shuffler.sample(texts, min(len(texts), MOST_AT_ONCE))

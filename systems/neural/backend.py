@@ -1,5 +1,6 @@
 """torch, as the harness sees it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -38,6 +39,13 @@ class TorchBackend(Backend):
         import torch
 
         torch.set_num_threads(threads)
+
+    def prepare_process(self) -> None:
+        """For plugins that load and train their models themselves. `NeuralSystem` does the same wherever it runs."""
+        import torch
+
+        os.environ.setdefault("USE_HUB_KERNELS", "0")
+        torch.backends.cuda.enable_cudnn_sdp(False)
 
     def seed(self, seed: int) -> None:
         import torch

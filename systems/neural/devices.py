@@ -21,7 +21,7 @@ def choose_precision(asked: str, device: str, training: bool) -> str:
     if device == "pretend":
         return "bf16"
     if device.startswith("cuda"):
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+        return "bf16" if torch.version.hip or torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
     # Predictions on a CPU stay in fp32, so that they do not depend on how documents are batched.
     return "bf16" if device == "cpu" and training and _cpu_has_bfloat16() else "fp32"
 

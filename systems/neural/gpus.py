@@ -37,6 +37,8 @@ def choose_device(asked: str) -> str:
         why = _unseen_gpu() if kind == "cuda" and not count else ""
         raise InputError(f"--device {asked}: {why or 'this machine has no such device'}")
     device = asked if kind == "cuda" else kind
+    if device == "cuda" and (best := best_device()[0]).startswith("cuda"):
+        return best
     if fault := fault_of(device):
         raise InputError(f"--device {asked}: {fault}")
     return device
@@ -75,13 +77,20 @@ def _try_out(device: str) -> None:
 
 
 def _driver_fault() -> str:
-    built_for = torch.version.cuda or ""
-    needed = f"{oldest} or later" if (oldest := _OLDEST_DRIVER.get(built_for.partition(".")[0])) else "that is newer"
-    found = f" (this is {driver})" if (driver := _ask_the_driver("driver_version")) else ""
-    return (
-        f"torch cannot start the GPU: its build for CUDA {built_for} needs an NVIDIA driver {needed}{found}. "
-        "Update the driver, or install torch's build for an older CUDA"
-    )
+    built_for, driver = torch.version.cuda or "", _ask_the_driver("driver_version")
+    oldest, major = _OLDEST_DRIVER.get(built_for.partition(".")[0], 0), driver.partition(".")[0]
+    if oldest and not (major.isdecimal() and int(major) >= oldest):
+        found = f" (this is {driver})" if major.isdecimal() else ""
+        return (
+            f"torch's build for CUDA {built_for} needs an NVIDIA driver {oldest} or later{found}. "
+            "Update the driver, or install torch's build for an older CUDA"
+        )
+    try:
+        torch.cuda.init()
+        reason = "it gives no reason"
+    except (RuntimeError, AssertionError) as error:
+        reason = first_line(error)
+    return f"torch cannot start the GPU ({reason}). Check the driver with nvidia-smi, and CUDA_VISIBLE_DEVICES"
 
 
 def _explain(device: str, error: RuntimeError) -> str:
@@ -100,8 +109,10 @@ def _unseen_gpu() -> str:
     """Empty unless the driver reports a GPU that torch does not, and the user has not hidden it."""
     if "CUDA_VISIBLE_DEVICES" in os.environ and os.environ["CUDA_VISIBLE_DEVICES"].strip() in ("", "-1"):
         return ""
-    if torch.version.cuda or not (name := _ask_the_driver("name")):
+    if not (name := _ask_the_driver("name")):
         return ""
+    if torch.version.cuda:
+        return _driver_fault()
     return f"torch {torch.__version__} was built without CUDA, and cannot use the {name}. Install torch's CUDA build"
 
 

@@ -35,6 +35,12 @@ def fits_in_memory(work: Callable[[], object]) -> bool:
     return False
 
 
+def must_fit(work: Callable[[], object], what: str, device: str) -> None:
+    """For work that smaller passes would not shrink."""
+    if not fits_in_memory(work):
+        raise InputError(f"{device} has too little memory for {what}; choose a smaller model, or run fewer --jobs")
+
+
 def halved(tokens: int, width: int, device: str, monitor: Monitor) -> int:
     """The size to try after a pass of this many tokens, in rows of this width, did not fit."""
     if tokens < 2 * width:

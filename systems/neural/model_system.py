@@ -6,12 +6,13 @@ import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from benchmark import EntityType, InputError, Monitor, System, Task
 from systems.neural.backend import TRANSFORMERS
+from systems.neural.memory import must_fit
 from systems.neural.pieces import Tokenizer
 from systems.neural.pretrained import load_pretrained, longest_input, model_revision, pin_revision, quiet_transformers
 
@@ -104,4 +105,5 @@ class ModelSystem(System):
 
     def place_model(self) -> None:
         """Builds the model on `self.device`."""
-        self.model = self.build_model().to(self.device)
+        self.model = self.build_model()
+        must_fit(partial(self.model.to, self.device), "the model", self.device)

@@ -26,6 +26,8 @@ class Optimizer:
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self._adamw = torch.optim.AdamW(groups, lr=options.lr, fused=True)
+        if device == "cpu":  # at each step torch would ask the GPU whether it records a graph, even one that is full
+            vars(self._adamw)["_accelerator_graph_capture_health_check"] = lambda: None
 
     def backward(self, loss: Tensor) -> None:
         self._scaler.scale(loss).backward()

@@ -54,12 +54,14 @@ def load_pretrained(auto_class: str, model: str, **settings: Any) -> Any:
 
     name, revision = _source(model)
     if auto_class.startswith("AutoModel"):
-        # Half-precision weights cannot be trained as they are. Kernels would be code from the Hub, fetched at
-        # the first step on a GPU, which fails offline and which no run records.
-        settings = {"dtype": "float32", "use_kernels": False, **settings}
+        settings = {"dtype": "float32", **settings}  # half-precision weights cannot be trained as they are
     try:
+        loader = getattr(transformers, auto_class)
+        if auto_class.startswith("AutoModel") or hasattr(loader, "set_use_kernels"):
+            # On a GPU it would fetch code from the Hub, which fails offline and which no run records.
+            settings = {"use_kernels": False, **settings}
         with quiet_transformers():
-            return getattr(transformers, auto_class).from_pretrained(name, revision=revision, **settings)
+            return loader.from_pretrained(name, revision=revision, **settings)
     except Exception as error:
         raise InputError(f"cannot load the model '{model}' with {auto_class}: {first_line(error)}") from error
 

@@ -99,7 +99,7 @@ class NeuralSystem(ModelSystem):
 
         started = time.perf_counter()
         self.set_up(task)
-        examples, schedule = self._prepare(task)
+        examples, schedule = self._examples_and_schedule(task)
         fit = time.perf_counter() - started
         if schedule.steps:
             fit += time_training(self, self.training_batches(examples, task.seed), schedule, task)
@@ -110,7 +110,7 @@ class NeuralSystem(ModelSystem):
         from systems.neural.training import train
 
         self.set_up(task)
-        examples, schedule = self._prepare(task)
+        examples, schedule = self._examples_and_schedule(task)
         if schedule.steps:
             task.monitor.begin(self)
             batches = self.training_batches(examples, task.seed)
@@ -144,8 +144,9 @@ class NeuralSystem(ModelSystem):
     def halve_passes(self, items: Sequence[Sized], training: bool) -> None:
         """A pass over these did not fit in memory."""
         size = self.pass_size(items)
-        failed = min(size, self._halved.get(training, size))
-        self._halved[training] = halved(failed, size // len(items), self.device, self.monitor)
+        # Where a batch is one pass whatever its size, as for the dice loss, the limit in force is what failed.
+        limit = self._halved.get(training) or self.options.pass_tokens or size
+        self._halved[training] = halved(min(size, limit), size // len(items), self.device, self.monitor)
 
     def forward(self, windows: Sequence[Window]) -> Any:
         import torch
@@ -184,13 +185,13 @@ class NeuralSystem(ModelSystem):
 
     def training_batches(self, examples: Sequence[Example], seed: int) -> Iterator[Batch]:
         """Without end, and the same for one seed, so that a resumed training can skip those it has had."""
-        batches = endless_batches(partial(self.epoch_examples, examples), self.batch_size, seed)
+        batches = endless_batches(partial(self.epoch_examples, examples), self.current_batch_size, seed)
         return ([(batch, 1.0)] for batch in batches)
 
     # What a subclass may call.
 
     @property
-    def batch_size(self) -> int:
+    def current_batch_size(self) -> int:
         """Of the training under way. On little data it may be smaller than the option."""
         return self._smaller_batch or self.options.batch_size
 
@@ -232,7 +233,7 @@ class NeuralSystem(ModelSystem):
     def count_validations(self, schedule: Schedule, task: Task) -> int:
         return 0 if task.step_limit else math.ceil(schedule.steps / schedule.validation_interval)
 
-    def _prepare(self, task: Task) -> tuple[list[Example], Schedule]:
+    def _examples_and_schedule(self, task: Task) -> tuple[list[Example], Schedule]:
         examples = self.training_examples(task)
         schedule = Schedule.of(len(self.epoch_examples(examples, random.Random(0))), self.options, task.step_limit)
         self._smaller_batch = schedule.batch_size

@@ -16,7 +16,7 @@ from benchmark import Task
 from systems.neural.batching import Batch
 from systems.neural.checkpoints import Checkpoint, Checkpoints
 from systems.neural.devices import autocast, without_cudnn_attention
-from systems.neural.memory import fits_in_memory
+from systems.neural.memory import fits_in_memory, must_fit
 from systems.neural.optimizer import Optimizer
 from systems.neural.options import NeuralOptions
 from systems.neural.schedule import Schedule
@@ -114,7 +114,7 @@ class Training:
         self.state.losses.append(loss)
         if not math.isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} at step {self.state.step}; try a lower lr")
-        self.optimizer.step(lr)
+        must_fit(partial(self.optimizer.step, lr), "the optimizer", self.system.device)
         self.state.step_seconds += time.perf_counter() - started
 
     def keep_if_best(self, score: float | None) -> None:

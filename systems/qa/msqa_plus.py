@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark import Document, EntityType, Nesting, Range, Span, Task, count_overlapping, option, score_spans
+from benchmark import Document, EntityType, Nesting, Range, Span, Task, Timing, count_overlapping, option, score_spans
 from systems.neural.options import NEURAL_SPACE, QA_RECIPES
 from systems.neural.schedule import Schedule
 from systems.neural.windows import Example, Window
@@ -87,6 +87,10 @@ class MultiSpanQAPlus(MultiSpanQA):
                 self.choose_threshold(task.validation)
                 task.monitor.count("settings", len(_THRESHOLDS))
             task.monitor.note("threshold chosen on validation")
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        self.learn_rules(task.train)
+        return super().time_work(task, test)
 
     def count_validations(self, schedule: Schedule, task: Task) -> int:
         return super().count_validations(schedule, task) + int(self.options.choose_threshold)

@@ -95,7 +95,7 @@ def with_replay(system: ExtractiveQA, batches: Iterator[Batch], seed: int) -> It
     Each part has its own mean loss: SQuAD's long passages would otherwise outweigh short sentences.
     """
     share = system.options.replay
-    extra = math.ceil(round(system.batch_size * share / (1 - share), 6))
+    extra = math.ceil(round(system.current_batch_size * share / (1 - share), 6))
     squad = _squad_examples(system, seed)
     for batch in batches:
         yield [

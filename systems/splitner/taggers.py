@@ -102,7 +102,7 @@ class SingleQA(FeatureTagger):
         self._asked_anew = [*self._asked_anew, *(kind for kind in types if kind not in self.types)]
         super().ask(types)
 
-    def fit(self, task: Task) -> None:
+    def set_up(self, task: Task) -> None:
         if self.options.template:
             task.monitor.note(f"asks '{self.options.template}' in place of the corpus's questions")
-        super().fit(task)
+        super().set_up(task)

@@ -20,7 +20,7 @@ NEURAL = [name for name in BUILT_IN if "model" in option_fields(find_system(name
 
 
 def longer(grid, epochs):
-    return [argument.replace("epochs=6", f"epochs={epochs}") for argument in grid]
+    return [str(argument).replace("epochs=6", f"epochs={epochs}") for argument in grid]
 
 
 def scores(folder="results"):
@@ -65,7 +65,9 @@ def test_two_workers_share_one_device_and_each_run_records_its_own(nerbench, toy
 
 @pytest.mark.skipif(DEVICE == "pretend", reason="the pretend device cannot compile")
 def test_a_compiled_model_learns_and_is_kept(nerbench, toy_corpus, tiny_model):
-    nerbench(*tiny_grid(toy_corpus, tiny_model, "roberta"), ON_DEVICE, "--set=compile=true", "--keep-models")
+    nerbench(
+        *longer(tiny_grid(toy_corpus, tiny_model, "roberta"), 15), ON_DEVICE, "--set=compile=true", "--keep-models"
+    )
     assert scores()[0] > 0.85
     assert load_model("results", device="cpu", options={"compile": False}).tag("we saw Oslo today")
 
@@ -91,9 +93,11 @@ def test_a_base_size_model_goes_on_when_memory_really_runs_out(tmp_path):
     sample, total = load_corpus("sample"), torch.cuda.get_device_properties(DEVICE).total_memory
     system = find_system("roberta").create({"model": str(write_stand_in(tmp_path)), "pass_tokens": 32 * 512})
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(min(4e9 / total, 1))  # weights, gradients and AdamW take half of it
+    torch.cuda.set_per_process_memory_fraction(
+        min(4e9 / total, 1.0), torch.device(DEVICE).index
+    )  # weights, gradients and AdamW take half of it
     try:
         system.fit(toy_task(train=joined(sample.documents, [900] * 32), types=sample.types, step_limit=3))
     finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
+        torch.cuda.set_per_process_memory_fraction(1.0, torch.device(DEVICE).index)
     assert system.most_tokens(training=True) < 32 * 512

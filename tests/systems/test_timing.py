@@ -32,7 +32,26 @@ def clock(monkeypatch):
 )
 def test_a_small_sample_tells_the_time_of_all_the_text(clock, documents):
     seconds = time_on_samples(lambda sample: clock.spend(characters(sample) / 1000), documents, enough_seconds=2)
-    assert seconds == pytest.approx(characters(documents) / 1000) and clock.now < seconds / 10
+    assert seconds == pytest.approx(characters(documents) / 1000) and clock.now < seconds / 5
+
+
+def test_a_pause_to_compile_is_not_scaled_to_the_whole_corpus(clock):
+    pauses, documents = [0, 0, 30], toy_documents(3000)
+
+    def work(sample):
+        clock.spend(characters(sample) / 1e4 + (pauses.pop(0) if pauses else 0))
+
+    assert time_on_samples(work, documents, enough_seconds=1) == pytest.approx(characters(documents) / 1e4)
+
+
+def test_a_subclass_with_a_fit_of_its_own_is_reckoned_by_its_workload(nerbench, tiny_model, toy_corpus, tmp_path):
+    body = "    def fit(self, task):\n        self.ready = super().fit(task)\n"
+    body += "    def predict(self, documents):\n        return self.ready or super().predict(documents)\n"
+    (tmp_path / "own.py").write_text(f"from systems.taggers.tagger import Tagger\nclass Own(Tagger):\n{body}")
+    done = nerbench(
+        "--systems=own.py:Own", "--dataset", toy_corpus, f"--set=model={tiny_model('roberta')}", "--dry-run"
+    )
+    assert "Roughly" in done.out and "no estimate" not in done.out and "could not" not in done.err
 
 
 # Seconds for a token, a forward pass and an optimizer step. On a GPU the tokens are nearly free.
@@ -52,7 +71,8 @@ def test_the_time_of_a_neural_run_is_foretold(clock, tiny_model, monkeypatch, na
         monkeypatch.setattr(NeuralSystem, "pass_cost", lambda self, training: 2048)
     options = {"model": tiny_model("roberta"), "epochs": 2, "batch_size": 8, "max_question_tokens": 64}
     options = {key: value for key, value in options.items() if name != "roberta" or key != "max_question_tokens"}
-    task, test = toy_task(train=toy_documents(40), validation=toy_documents(20, 1)), toy_documents(40, 2)
+    task = toy_task(train=toy_documents(40), validation=toy_documents(20, 1), device="cpu")
+    test = toy_documents(40, 2)
     timing = find_system(name).create(options).time_work(task, test)
 
     started, system = clock.now, find_system(name).create(options)

@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,9 +12,11 @@ from benchmark import Backend, Experiment, InputError
 from benchmark.execution import devices
 from benchmark.execution.environment import Environment, Placement
 from benchmark.planning.plan import plan_runs
+from benchmark.registry import find_system
 from benchmark.store.folder import Store
 from systems.neural import TorchBackend, gpus
-from tests.helpers import DEVICE, tiny_grid
+from systems.neural.devices import choose_precision
+from tests.helpers import DEVICE, tiny_grid, toy_task
 
 pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="it imitates its own GPUs")
 NO_CODE = RuntimeError("CUDA error: no kernel image is available for execution on the device")
@@ -24,13 +27,13 @@ FULL = RuntimeError("CUDA error: out of memory")
 def machine(monkeypatch, tmp_path):
     """Each argument is a GPU: the error that it raises, or None if it works."""
 
-    def with_gpus(*errors, driver_fits=True, built_for="13.0"):
+    def with_gpus(*errors, driver_fits=True, built_for="13.0", driver="535.183"):
         def try_out(device):
             if error := errors[torch.device(device).index or 0]:
                 raise error
 
         (tool := tmp_path / "bin/nvidia-smi").parent.mkdir()
-        tool.write_text('#!/bin/sh\ncase "$1" in *name) echo Tesla V100;; *) echo 535.183;; esac\n')
+        tool.write_text(f'#!/bin/sh\ncase "$1" in *name) echo Tesla V100;; *) echo {driver};; esac\n')
         tool.chmod(0o755)
         monkeypatch.setenv("PATH", f"{tool.parent}{os.pathsep}{os.environ['PATH']}")
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
@@ -48,6 +51,8 @@ def machine(monkeypatch, tmp_path):
     ("errors", "traits", "advice"),
     [
         ([None], {"driver_fits": False}, "driver 580 or later (this is 535.183). Update the driver"),
+        ([None], {"driver_fits": False, "driver": "590.44"}, "torch cannot start the GPU ("),
+        ([], {}, "driver 580 or later"),
         ([NO_CODE], {}, "no code for the Tesla V100 (compute capability 7.0). Install a build"),
         ([FULL], {}, "full or taken by another program"),
         ([], {"built_for": None}, "built without CUDA, and cannot use the Tesla V100. Install"),
@@ -81,7 +86,7 @@ def test_workers_take_the_gpus_that_work_in_turn(machine, toy_corpus, tiny_model
     options = {"roberta": {"model": tiny_model("roberta")}}
     experiment = Experiment(systems="roberta,crf", dataset=toy_corpus, set=options, jobs=3, out=tmp_path / "out")
     runs = plan_runs(experiment, Store(experiment.out).read())
-    machine(None, NO_CODE, None)
+    machine(FULL, None, NO_CODE, None)
     apart = []
     monkeypatch.setattr(devices, "call_in_worker", lambda function: apart.append(function) or function())
 
@@ -89,14 +94,24 @@ def test_workers_take_the_gpus_that_work_in_turn(machine, toy_corpus, tiny_model
         placements = devices.place_workers(experiment, runs, devices.find_devices(runs, asked))
         return [Environment(TorchBackend(), placement).device() for placement in placements]
 
-    assert given("auto") == given("cuda") == ["cuda:0", "cuda:2", "cuda:0"]
-    assert given("cuda:2") == ["cuda:2"] * 3
+    assert given("auto") == given("cuda") == ["cuda:1", "cuda:3", "cuda:1"]
+    assert given("cuda:3") == ["cuda:3"] * 3
     assert len(apart) == 3  # the command's own process never starts a GPU
 
 
-def test_auto_goes_past_a_first_gpu_that_is_full(machine):
-    machine(FULL, None)
-    assert TorchBackend().choose_device("auto") == "cuda:1"
+def test_training_on_the_cpu_leaves_the_gpu_alone(tiny_model, monkeypatch):
+    system = find_system("roberta").create({"model": tiny_model("roberta")})
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    monkeypatch.setattr(torch.accelerator, "current_stream", Mock(side_effect=FULL))
+    with pytest.raises(RuntimeError, match="CUDA error"):
+        torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
+    system.fit(toy_task(step_limit=2))
+
+
+@pytest.mark.parametrize(("device", "precision"), [("cuda:0", "fp16"), ("cuda:1", "bf16")])
+def test_each_card_gets_the_precision_that_it_has(monkeypatch, device, precision):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:0": (7, 5), "cuda:1": (9, 0)}.get)
+    assert choose_precision("auto", device, training=True) == precision
 
 
 def test_a_classical_run_on_a_gpu_machine_records_the_cpu(machine):

@@ -1,5 +1,7 @@
 """What only matters on a GPU, as far as a CPU can show it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,9 @@ import transformers
 
 from benchmark.execution.pretend_gpu import try_on_pretend_gpu
 from benchmark.registry import find_system
-from tests.helpers import ROOT, toy_documents, toy_task
+from benchmark.store.folder import Store
+from systems.neural.pretrained import load_pretrained
+from tests.helpers import ROOT, SILENT, toy_documents, toy_task
 
 
 def fitted(name, tiny_model, **options):
@@ -20,6 +24,7 @@ def fitted(name, tiny_model, **options):
 
 @pytest.mark.parametrize("name", ["roberta", "msqa", "countqa", "single-seqtag", "pretrained", "genqa"])
 def test_no_kernel_is_sought_on_the_hub_in_a_run_or_for_its_kept_model(tiny_model, tmp_path, monkeypatch, name):
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
     monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda model, **_: sought.append(model))
     sought = []
     transformers.AutoModel.from_pretrained(tiny_model("roberta"))
@@ -30,11 +35,13 @@ def test_no_kernel_is_sought_on_the_hub_in_a_run_or_for_its_kept_model(tiny_mode
     kept = find_system(name).create(vars(system.options))
     kept.load(tmp_path)
     kept.predict(toy_documents(1))
+    load_pretrained("RobertaModel", tiny_model("roberta"))
     assert not sought
 
 
 @pytest.mark.parametrize("name", ["roberta", "genqa"])
 def test_attention_never_goes_to_cudnn_and_the_users_setting_is_left_alone(tiny_model, monkeypatch, name):
+    torch.backends.cuda.enable_cudnn_sdp(True)
     attention, allowed = torch.nn.functional.scaled_dot_product_attention, []
 
     def watching(*arguments, **settings):
@@ -44,6 +51,13 @@ def test_attention_never_goes_to_cudnn_and_the_users_setting_is_left_alone(tiny_
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watching)
     fitted(name, tiny_model).predict(toy_documents(2))
     assert set(allowed) == {False} and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_a_plugin_with_a_loop_of_its_own_gets_neither_cudnn_attention_nor_hub_kernels(nerbench, plugin, toy_corpus):
+    seen = "f'{torch.backends.cuda.cudnn_sdp_enabled()} {os.environ[\"USE_HUB_KERNELS\"]}'"
+    own = plugin("Own", f"def fit(self, task):\n    import os, torch\n    task.monitor.note({seen})\n{SILENT}")
+    nerbench("--systems", own, "--dataset", toy_corpus)
+    assert Store(Path("results")).load_all()[0].record.notes == ["False 0"]
 
 
 @pytest.mark.parametrize("name", ["msqa", "countqa"])

@@ -9,7 +9,7 @@ from benchmark.registry import find_system
 from systems.generative.chat import generate
 from systems.neural import optimizer
 from systems.splitner.classifier import Classifier
-from tests.helpers import TINY_TRAINING, toy_documents, toy_task
+from tests.helpers import DEVICE, TINY_TRAINING, toy_documents, toy_task
 
 ERRORS = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
@@ -67,12 +67,20 @@ def create(name, tiny_model, **options):
 @pytest.mark.parametrize("in_backward", [False, True])
 @pytest.mark.parametrize("name", ["roberta", "msqa", "dice"])
 def test_a_step_that_runs_out_of_memory_ends_with_the_same_gradients(tiny_model, monkeypatch, name, in_backward):
+    if in_backward and DEVICE == "pretend":
+        pytest.skip("an error in its backward pass ends the process")
     roomy, calm = first_gradients(create(name, tiny_model), monkeypatch, lambda model: None)
     tight, pressed = first_gradients(
         create(name, tiny_model), monkeypatch, lambda model: limit_memory(model, 60, in_backward=in_backward)
     )
     assert torch.allclose(roomy, tight, atol=1e-5) and roomy.abs().max() > 1e-3
     assert not calm.notes and "ran out of memory" in pressed.notes[0]
+
+
+def test_halving_starts_from_the_users_own_limit(tiny_model, monkeypatch):
+    system = create("dice", tiny_model, pass_tokens=120)
+    first_gradients(system, monkeypatch, lambda model: limit_memory(model, 60))
+    assert system.most_tokens(training=True) == 60
 
 
 def test_the_parts_of_a_dice_batch_are_computed_again_with_the_same_dropout(tiny_model, monkeypatch):

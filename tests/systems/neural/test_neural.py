@@ -89,18 +89,17 @@ def test_accumulated_gradients_equal_those_of_one_pass(tiny, name):
     gradients = []
     for pass_tokens in (10_000, 30):
         system = tiny(name, pass_tokens=pass_tokens, precision="fp32")
-        build = system.build_model
+        place = system.place_model
         seen = []
 
-        def without_dropout(build=build, seen=seen):
-            model = build()
-            for module in model.modules():
+        def without_dropout(system=system, place=place, seen=seen):
+            place()
+            for module in system.model.modules():
                 if isinstance(module, torch.nn.Dropout):
                     module.p = 0
-            next(model.parameters()).register_hook(lambda grad: seen.append(grad.to("cpu", copy=True)))
-            return model
+            next(system.model.parameters()).register_hook(lambda grad: seen.append(grad.to("cpu", copy=True)))
 
-        system.build_model = without_dropout
+        system.place_model = without_dropout
         system.fit(toy_task(step_limit=1))
         gradients.append(seen)
     assert len(gradients[0]) == 1 < len(gradients[1])

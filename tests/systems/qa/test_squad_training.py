@@ -3,7 +3,7 @@ import pytest
 from benchmark import Experiment, Monitor, run
 from benchmark.registry import find_system
 from benchmark.store.stored import load_run
-from tests.helpers import TINY_TRAINING, micro_f1, toy_documents, toy_task, write_squad
+from tests.helpers import DEVICE, TINY_TRAINING, micro_f1, toy_documents, toy_task, write_squad
 
 
 @pytest.fixture
@@ -51,6 +51,7 @@ def test_replay_keeps_what_fine_tuning_alone_forgets(options, toy_corpus, tmp_pa
         types="LOC",
         forgetting=True,
         replay=0.5,
+        device=DEVICE,
         squad_dev=write_squad(tmp_path / "dev.json", seed=6),
         set={"msqa": calibrated},
         out=tmp_path / "out",
