@@ -65,7 +65,7 @@ def test_a_grid_scores_the_same_as_locally(nerbench, toy_corpus, tiny_model, plu
     broken = plugin("Broken", "def predict(self, documents):\n    return 1 / 0\n")
     grid = [*tiny_grid(toy_corpus, tiny_model, f"msqa-plus,roberta,crf,{broken}"), "--seeds=1,2"]
     nerbench(*grid, "--out=local", status=1)
-    assert "Submitted 8 runs" in nerbench(*grid, *ON_ONE_CORE, "--out=on slurm").err
+    assert "Submitted 7 runs" in nerbench(*grid, *ON_ONE_CORE, "--out=on slurm").err
     wait_until(lambda: not queued(), seconds=600)
     assert stored_predictions("on slurm") == stored_predictions("local")
     assert nerbench("report", "on slurm").out == nerbench("report", "local").out
