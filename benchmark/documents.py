@@ -157,6 +157,7 @@ class EntityType:
 
     name: str
     question: str
+    description: str = ""  # what counts as one, for a system that is told and not asked
 
     @property
     def family(self) -> str:

@@ -37,6 +37,7 @@ BUILT_IN = {
     "tagqa": "systems.qa.tagqa:TagQA",
     "countqa": "systems.qa.countqa:CountQA",
     "genqa": "systems.generative.genqa:GenerativeQA",
+    "llm": "systems.generative.llm:LanguageModel",
     "splitner": "systems.splitner:SplitNer",
     "splitner-nocharpattern": "systems.splitner:SplitNerWithoutFeatures",
     "splitner-seqtag": "systems.splitner:SplitNerSeqTag",

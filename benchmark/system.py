@@ -68,6 +68,9 @@ class Monitor:
     def count(self, name: str, amount: float = 1) -> None:
         """Adds to a counter. Reports read `steps`, `tokens`, `settings`, `answers` and `hallucinations`."""
 
+    def add_seconds(self, seconds: float) -> None:
+        """Time that cached work once took. It is booked as spent now, so that a cache flatters no table."""
+
     def note(self, text: str) -> None:
         """A remark on how the run was made, printed under its tables."""
 
@@ -128,6 +131,7 @@ class System(ABC):
     length_options: ClassVar[tuple[str, ...]] = ()  # the options that a step limit overrides
     deterministic: ClassVar[bool] = False  # the seed changes nothing, so it runs once; subclasses must say so again
     reads_questions: ClassVar[bool] = True
+    reads_descriptions: ClassVar[bool] = False  # in place of the question, for a type that has one
     reads_unlabelled: ClassVar[bool] = False  # it learns from `Task.unlabelled`, and so gets --unlabelled too
 
     # Without one, torch is seeded once the system imports it, and asked for a device once `Task.device` is read.
@@ -216,6 +220,12 @@ class Timing:
 class TimesWork(Protocol):
     def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
         """Found by doing a few seconds of the work. It writes nothing, and the system is thrown away afterwards."""
+
+
+@runtime_checkable
+class PricesWork(Protocol):
+    def price(self, task: Task, documents: Sequence[Document]) -> Mapping[str, float]:
+        """About what predicting them would add to the counters `requests`, `tokens_in`, `tokens_out` and `cost`."""
 
 
 @runtime_checkable

@@ -45,6 +45,7 @@ def of_comparison(comparison: Comparison) -> Items:
         costs.effort_table(comparison),
         costs.time_table(comparison),
         costs.cost_table(comparison),
+        costs.server_table(comparison),
     ]
 
 

@@ -28,6 +28,7 @@ def time_on_samples(
     documents: Documents,
     enough_seconds: float,
     size: Callable[[Documents], float] = characters,
+    may_compile: bool = True,
 ) -> float:
     """Tries larger samples until one takes long enough to trust. The time is taken to grow as `size` does."""
     if not documents:
@@ -39,7 +40,7 @@ def time_on_samples(
 
     while True:
         seconds, is_whole = once(), wanted >= characters(documents)
-        if is_whole or seconds >= enough_seconds:
+        if (is_whole and seconds < 1) or (may_compile and seconds >= enough_seconds):
             seconds = min(seconds, once())  # the first time may have paid for imports, or for compiling a new shape
         if is_whole:
             return seconds
@@ -62,5 +63,8 @@ def _first(documents: Documents, wanted: int) -> list[Document]:
 
 def time_fit_and_predict(system: System, task: Task, test: Documents) -> Timing:
     """For a system whose training takes as much longer as it has more text."""
-    fit = time_on_samples(lambda sample: system.fit(replace(task, train=sample)), task.train, enough_seconds=2)
+    # The sample is large, since a word can cost twice as much once the features outgrow the processor's cache.
+    fit = time_on_samples(
+        lambda sample: system.fit(replace(task, train=sample)), task.train, enough_seconds=6, may_compile=False
+    )
     return Timing(fit, time_on_samples(system.predict, test, enough_seconds=0.2))

@@ -14,6 +14,7 @@ from hypothesis import settings
 
 from benchmark.registry import default_backend, find_system
 from reports.figures import drawing
+from tests.chat_server import ChatServer
 from tests.helpers import DEVICE, ROOT, TYPES, make_tiny_model, run_in_this_process, toy_documents, write_jsonl
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -69,6 +70,14 @@ def real_data(monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return functools.cache(lambda architecture: make_tiny_model(architecture, tmp_path_factory.mktemp(architecture)))
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with ChatServer() as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_source
 from benchmark.corpora.writers import WRITERS
-from benchmark.documents import Corpus, Document, Span, quote_of
+from benchmark.documents import Corpus, Document, EntityType, Span, quote_of
 from benchmark.errors import InputError, unknown
 from benchmark.files import write_whole
 
@@ -37,11 +38,16 @@ def convert_corpus(corpus: Corpus, format: str, out: str | Path) -> list[str]:
                 [read_back] = read_source(str(target), Reading(format=format, offsets="code-points")).values()
                 lost += _lost_spans(documents, read_back)
         if not is_one_file and format != "qa":
-            pairs = ((json.dumps(text, ensure_ascii=False) for text in (t.name, t.question)) for t in corpus.types)
-            write_whole(out / "questions.toml", "".join(" = ".join(pair) + "\n" for pair in pairs))
+            write_whole(out / "questions.toml", "".join(map(_question_line, corpus.types)))
     except OSError as error:
         raise InputError(f"{out}: cannot write there: {error.strerror}") from error
     return lost
+
+
+def _question_line(kind: EntityType) -> str:
+    name, question, description = (json.dumps(text, ensure_ascii=False) for text in astuple(kind))
+    both = f"{{ question = {question}, description = {description} }}"
+    return f"{name} = {both if kind.description else question}\n"
 
 
 def _lost_spans(documents: Sequence[Document], read_back: Sequence[Document]) -> list[str]:

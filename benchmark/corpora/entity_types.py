@@ -67,20 +67,26 @@ def retyped(documents: Sequence[Document], mapping: Mapping[str, str]) -> list[D
     ]
 
 
-def read_question_file(path: Path) -> dict[str, str]:
+def read_question_file(path: Path, field: str = "question", types: Collection[str] = ()) -> dict[str, str]:
+    """Each type's `question` or `description`. A plain `TYPE = "text"` is a question."""
     content = read_toml(path)
-    questions = {}
-    for name, question in _flattened(table if isinstance(table := content.get("questions"), dict) else content).items():
-        if not isinstance(question, str) or not question.strip():
-            raise InputError(f"{path}: the question for '{name}' must be text in quotation marks")
-        questions[name] = question.strip()
-    return questions
+    table = content["questions"] if isinstance(content.get("questions"), dict) else content
+    found = {}
+    for name, text in _flattened(table).items():
+        kind, _, named_field = name.rpartition(".")
+        if named_field not in ("question", "description") or not kind or find_type(name, types):
+            kind, named_field = name, "question"
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"{path}: the {named_field} for '{kind}' must be text in quotation marks")
+        if named_field == field:
+            found[kind] = text.strip()
+    return found
 
 
-def read_questions(path: Path, types: Collection[str], must_match: bool) -> dict[str, str]:
-    """The file's questions for these types."""
+def read_questions(path: Path, types: Collection[str], must_match: bool, field: str = "question") -> dict[str, str]:
+    """What the file has for these types."""
     questions = {}
-    for name, question in read_question_file(path).items():
+    for name, question in read_question_file(path, field, types).items():
         if full := find_type(name, types):
             questions[full] = question
         elif must_match:

@@ -73,14 +73,18 @@ def select_types(
 
     names = sorted(set(mapping.values()))
     require_within_limits(source.name, (d for documents in splits.values() for d in documents), names)
+    # A renamed type keeps its question. Merged types have several, and none of them fits.
+    sole = {old: new for old, new in mapping.items() if list(mapping.values()).count(new) == 1}
     asked: dict[str, str] = {}
+    described: dict[str, str] = {}
     for path in [*source.question_files, *([Path(questions)] if questions else [])]:
-        given = read_questions(path, {*names, *found}, must_match=path not in source.question_files)
-        # A renamed type keeps its question. Merged types have several, and none of them fits.
-        sole = {old: new for old, new in mapping.items() if list(mapping.values()).count(new) == 1}
-        asked |= {sole[old]: question for old, question in given.items() if old in sole}
-        asked |= {name: question for name, question in given.items() if name in names}
-    entity_types = tuple(EntityType(name, asked.get(name) or default_question(name)) for name in names)
+        for part, texts in (("question", asked), ("description", described)):
+            given = read_questions(path, {*names, *found}, path not in source.question_files, part)
+            texts |= {sole[old]: text for old, text in given.items() if old in sole}
+            texts |= {name: text for name, text in given.items() if name in names}
+    entity_types = tuple(
+        EntityType(name, asked.get(name) or default_question(name), described.get(name, "")) for name in names
+    )
     return Corpus(source.name, _with_unique_ids(splits), entity_types, source.note)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -14,7 +14,7 @@ from benchmark.execution.pool import WorkerDiedError, call_in_worker, modules_to
 from benchmark.experiment import Experiment
 from benchmark.lists import grouped
 from benchmark.planning.checks import check_systems, warn_about_data
-from benchmark.planning.estimate import kind_of, seconds_of_arithmetic, workloads
+from benchmark.planning.estimate import kind_of, price_of, seconds_of_arithmetic, workloads
 from benchmark.planning.pending import find_pending
 from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
@@ -25,14 +25,17 @@ from benchmark.system import System, TimesWork, Timing, Workload
 
 log = logging.getLogger("nerbench")
 
+State = Literal["stored", "begun", "to do"]
+
 
 @dataclass(frozen=True)
 class Forecast:
     title: str
-    state: Literal["stored", "begun", "to do"]
+    state: State
     work: Workload | None  # None if it is stored, or its system cannot tell
     seconds: float | None  # to train and predict
     start_seconds: float = 0.0  # for its process to start, before those
+    price: Mapping[str, float] | None = None  # what it would ask of a server: requests, tokens_in, tokens_out, cost
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,8 @@ def dry_run(experiment: Experiment) -> DryRun:
             if timing := by_kind[kind_of(run)]:
                 seconds = _seconds(run, timing) + sum(s for name, s in timing.once.items() if name not in cached)
                 cached.update(timing.once)
-            is_begun = store.checkpoint_folder(run.record).exists()
-            forecasts[run] = Forecast(run.title, "begun" if is_begun else "to do", works[run], seconds, start_seconds)
+            state: State = "begun" if store.checkpoint_folder(run.record).exists() else "to do"
+            forecasts[run] = Forecast(run.title, state, works[run], seconds, start_seconds, price_of(run))
     side_by_side = min(len(devices.alike), experiment.jobs, len(pending) or 1)
     return DryRun(list(forecasts.values()), devices.hardware, side_by_side)
 

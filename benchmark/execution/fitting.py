@@ -1,7 +1,6 @@
 """Fitting or tuning a run's system, and predicting its test documents."""
 
 import logging
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from benchmark.files import write_whole
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
-from benchmark.protocols.tuning import Trial, tune
+from benchmark.protocols.tuning import Trial, served, tune
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
 from benchmark.system import PinsResources, System, TypesSpans
@@ -33,11 +32,18 @@ class _Fitted:
 
     def as_trial(self) -> Trial:
         # The monitor's clock includes the time before a checkpoint.
-        trained, started = self.monitor.seconds["train"], time.perf_counter()
-        f1 = self.monitor.score_validation(self.system).macro.f1
-        steps, tokens = (int(self.monitor.counters.get("train", {}).get(name, 0)) for name in ("steps", "tokens"))
-        seconds = trained + time.perf_counter() - started
-        return Trial(values=self.values, validation_f1=f1, seconds=seconds, steps=steps, tokens=tokens)
+        monitor = self.monitor
+        before = monitor.seconds["train"] - monitor.seconds["validation"]
+        f1 = monitor.score_validation(self.system).macro.f1
+        steps, tokens = (int(monitor.counters.get("train", {}).get(name, 0)) for name in ("steps", "tokens"))
+        return Trial(
+            values=self.values,
+            validation_f1=f1,
+            seconds=before + monitor.seconds["validation"],
+            steps=steps,
+            tokens=tokens,
+            served=served(monitor.counters),
+        )
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,10 @@ class RunMonitor(Monitor):
             total = counters.get(name, 0) + float(amount)
             counters[name] = int(total) if total.is_integer() else total
 
+    def add_seconds(self, seconds: float) -> None:
+        for phase in self._opened if self._is_finite("seconds", seconds) else ():
+            self.seconds[phase] += seconds
+
     def _is_finite(self, name: str, value: float) -> bool:
         if not math.isfinite(value := float(value)):
             remark = f"gave {value} as its {name}, which is left out; if it diverged, lower its learning rate"

@@ -4,12 +4,13 @@ import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from benchmark.backend import Backend
 from benchmark.planning.run import Run
 from benchmark.protocols.amounts import Amount
 from benchmark.registry import default_backend
-from benchmark.system import PlansWork, Workload
+from benchmark.system import PlansWork, PricesWork, Workload
 from benchmark.wording import duration
 
 log = logging.getLogger("nerbench")
@@ -72,6 +73,19 @@ def _workload(run: Run) -> Workload | None:
         tokens_trained=len(trials) * trial.tokens_trained,
         tokens_predicted=len(trials) * trial.tokens_predicted + testing,
     )
+
+
+def price_of(run: Run) -> dict[str, float] | None:
+    """Every trial reads the validation set, and the dearest is taken to win."""
+    budget = run.record.identity.budget
+    if not (run.can_work and issubclass(run.config.plugin.system, PricesWork)):
+        return None
+    with run.config.plugin.contained():
+        systems: list[Any] = [run.config.create(budget, trial) for trial in run.config.trials(budget)]
+        parts = [system.price(run.task, run.split.validation) for system in systems if run.record.identity.grid]
+        tests = [system.price(run.task, run.split.test) for system in systems]
+    parts.append(max(tests, key=lambda price: price.get("tokens_in", 0)))
+    return {name: sum(part.get(name, 0) for part in parts) for name in ("requests", "tokens_in", "tokens_out", "cost")}
 
 
 def _operations(work: Workload) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """From an experiment to its list of runs, each named by what decides its result."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from benchmark.corpora.loading import read_sources, select_types
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.statistics import doubts_about
-from benchmark.documents import Corpus, Size
+from benchmark.documents import Corpus, EntityType, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.options import options_marked
@@ -25,6 +26,7 @@ from benchmark.protocols.splits import Draw, Splitter
 from benchmark.store.contents import Contents
 from benchmark.store.data_versions import data_version
 from benchmark.store.record import OWN_STEPS, CorpusRecord, DataVersion, Identity, Record
+from benchmark.system import System
 
 log = logging.getLogger("nerbench")
 
@@ -79,6 +81,11 @@ def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
     where = [*paths, reading.tag_column, reading.token_column]
     version = data_version(where, list(source.splits.values()), [sorted(experiment.types), experiment.rename])
     return corpus, version, source.omissions
+
+
+def _wording_read(system: type[System], types: Sequence[EntityType]) -> dict[str, str]:
+    asked = {kind.name: kind.question for kind in types if system.reads_questions}
+    return asked | {kind.name: kind.description for kind in types if system.reads_descriptions and kind.description}
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class _Planner:
             grid=described.grid,
             trials=len(described.resources) if described.grid and config.trial_count else None,
             types=[kind.name for kind in types],
-            questions={kind.name: kind.question for kind in types} if system.reads_questions else {},
+            questions=_wording_read(system, types),
             test_set=self.splitter.test_set,
             training_set=self.splitter.training_set,
             data=split.training_hash if amount.is_drawn else "",

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from benchmark.errors import first_line
 from benchmark.system import Range
 
+_SERVER_COUNTERS = ("requests", "tokens_in", "tokens_out", "cost", "latency")
 _DRAWS_A_TRIAL = 20  # a small space gives the same point again and again
 
 
@@ -23,6 +24,13 @@ class Trial(BaseModel):
     seconds: float
     steps: int = 0
     tokens: int = 0  # trained on
+    served: dict[str, float] = {}  # what it asked of a server
+
+
+def served(counters: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    """The counters of a system that calls a server, summed over the phases."""
+    totals = {name: sum(phase.get(name, 0) for phase in counters.values()) for name in _SERVER_COUNTERS}
+    return {name: total for name, total in totals.items() if total}
 
 
 class Scorable(Protocol):

@@ -115,9 +115,11 @@ def load_model(
         return Model(system, card.types, plugin.folder)
     if not (isinstance(system, TakesQuestions) and system.reads_questions):
         raise InputError(f"{plugin.label} is not a QA model, so it takes no questions")
-    asked = {kind.name: kind.question for kind in card.types}
-    asked |= {find_type(name, asked) or name: question for name, question in questions.items()}
-    types = [EntityType(name, question) for name, question in asked.items()]
+    asked = {kind.name: kind for kind in card.types}
+    for name, question in questions.items():
+        full_name = find_type(name, [kind.name for kind in card.types]) or name
+        asked[full_name] = EntityType(full_name, question)
+    types = list(asked.values())
     system.ask(types)
     return Model(system, types, plugin.folder)
 

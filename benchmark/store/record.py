@@ -11,7 +11,7 @@ from benchmark.protocols.amounts import FEWEST, Amount
 from benchmark.protocols.budgets import SubsetRecord
 from benchmark.protocols.facts import DataFacts
 from benchmark.protocols.folds import Permutation
-from benchmark.protocols.tuning import Trial
+from benchmark.protocols.tuning import Trial, served
 
 FORMAT_VERSION = 2
 OUTSIDE = "outside"  # the recipe of predictions that another tool made
@@ -150,6 +150,10 @@ class Record(_Frozen):
     @property
     def losing_trials(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.values != self.chosen]
+
+    def served_in_all(self, name: str) -> float:
+        """A server's counter, such as `cost`, with the trials that lost."""
+        return served(self.counters).get(name, 0) + sum(trial.served.get(name, 0) for trial in self.losing_trials)
 
     def validation_mentions_used(self, name: str | None = None) -> int:
         """Of one type or of all. They count only if the system was scored on them."""

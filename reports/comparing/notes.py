@@ -17,6 +17,7 @@ _KEPT_WHOLE = {
     "groups": "whole groups",
     "blocks": "blocks of neighbouring documents",
 }
+_FAULTY_REPLIES = {"refusals": "got a refusal", "cut_off": "got a reply that was cut off", "bad_json": "got bad JSON"}
 
 
 def how_it_was_made(labels: Labels) -> list[str]:
@@ -34,6 +35,7 @@ def how_it_was_made(labels: Labels) -> list[str]:
         _duplicates,
         _remarks,
         _hallucinations,
+        _faulty_replies,
         _out_of_reach,
     ]
     sentences = [sentence for fact in facts for sentence in _for_rows(labels, fact)]
@@ -48,18 +50,23 @@ def warnings_about(labels: Labels) -> list[str]:
         ("predicted nothing", lambda row: sum(r.scores.micro.tp + r.scores.micro.fp == 0 for r in row.runs)),
         ("training loss hardly fell", lambda row: sum(_loss_hardly_fell(run.record) for run in row.runs)),
     ]
+    unusable = [f"{label}: {fault}." for row, label in labels.items() if (fault := _faulty_replies(row))]
     climbing = [
         f"{model.label}: its validation score was still climbing in {count} of {plural(len(model.curves), 'run')}, "
         "so it may gain from longer training."
         for model in validated_models(labels)
         if (count := sum(curve.is_climbing for curve in model.curves))
     ]
-    return climbing + [
-        f"{label}: {fault} in {count} of {plural(len(row.runs), 'run')}."
-        for row, label in labels.items()
-        for fault, counter in faults
-        if (count := counter(row)) and not (row.budget == 0 and row.record.train_seconds == 0)
-    ]
+    return (
+        climbing
+        + unusable
+        + [
+            f"{label}: {fault} in {count} of {plural(len(row.runs), 'run')}."
+            for row, label in labels.items()
+            for fault, counter in faults
+            if (count := counter(row)) and not (row.budget == 0 and row.record.train_seconds == 0)
+        ]
+    )
 
 
 def hardware_note(rows: Iterable[Row]) -> str:
@@ -219,6 +226,18 @@ def _hallucinations(row: Row) -> str:
     if not answers:
         return ""
     return f"{invented:,} of {plural(answers, 'answer')} ({invented / answers:.1%}) were hallucinated and give no span"
+
+
+def _faulty_replies(row: Row) -> str:
+    counters = [run.record.counters.get("predict", {}) for run in row.runs]
+    requests, unknown = (sum(counts.get(name, 0) for counts in counters) for name in ("requests", "unknown_types"))
+    faults = [
+        f"{count:,} {wording}"
+        for name, wording in _FAULTY_REPLIES.items()
+        if (count := sum(counts.get(name, 0) for counts in counters))
+    ]
+    parts = [f"of {plural(requests, 'request')}, {', '.join(faults)}"] if faults else []
+    return "; ".join([*parts, *([f"{plural(unknown, 'answer')} of an unknown type gave no span"] if unknown else [])])
 
 
 def _out_of_reach(row: Row) -> str:

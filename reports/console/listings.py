@@ -67,8 +67,20 @@ def dry_run_listing(plan: DryRun) -> str:
         summary += f" Roughly {duration(seconds / plan.side_by_side)} on {several}{plan.hardware}"
         summary += ", or less if training stops early or carries on from a checkpoint."
     if unknown := sum(run.seconds is None for run in pending):
-        summary += f" For {unknown} of the runs there is no estimate."
-    return f"{Table('', 'Planned runs', header, rows, text_columns=2).plain()}\n{summary}"
+        summary += f" For {unknown} of the runs there is no estimate of the time."
+    table = Table("", "Planned runs", header, rows, text_columns=2).plain()
+    return f"{_price([run.price for run in pending if run.price])}{table}\n{summary}"
+
+
+def _price(prices: Sequence[Mapping[str, float]]) -> str:
+    if not prices:
+        return ""
+    total = {name: sum(price[name] for price in prices) for name in prices[0]}
+    work = f"{plural(round(total['requests']), 'request')} not yet cached"
+    work += f", with {total['tokens_in']:,.0f} tokens in and {total['tokens_out']:,.0f} out"
+    if any(price["requests"] and not price["cost"] for price in prices):
+        return f"A server would get about {work}. For the price, set price_in and price_out.\n\n"
+    return f"The price is about {total['cost']:,.{2 if total['cost'] >= 0.1 else 4}f}, for {work}.\n\n"
 
 
 def finding_line(finding: Finding) -> str:

@@ -68,6 +68,24 @@ def cost_table(comparison: Comparison) -> Table | None:
     return _table(comparison, "cost", f"Mean cost of a run on {comparison.title}.", columns, notes)
 
 
+def server_table(comparison: Comparison) -> Table | None:
+    if not any(run.record.served_in_all("requests") for row in comparison.rows for run in row.runs):
+        return None
+    columns: Columns = {
+        "Requests": (lambda record: _count(record, "predict", "requests"), ",.0f"),
+        "Tokens in": (lambda record: _count(record, "predict", "tokens_in"), ",.0f"),
+        "Tokens out": (lambda record: _count(record, "predict", "tokens_out"), ",.0f"),
+        "Latency (s)": (lambda r: _count(r, "predict", "latency") / (_count(r, "predict", "requests") or 1), ",.2f"),
+        "Cost": (lambda record: _count(record, "predict", "cost"), ",.4f"),
+        "Cost in all": (lambda record: record.served_in_all("cost"), ",.4f"),
+    }
+    notes = [
+        "All but the last column are for the test set; the last adds every trial. Latency is the mean of one request.",
+        "An answer from the cache counts as it first did. Costs are at the prices that the run was given.",
+    ]
+    return _table(comparison, "server", f"Mean use of a server by a run on {comparison.title}.", columns, notes)
+
+
 def _table(comparison: Comparison, name: str, caption: str, columns: Columns, notes: Sequence[str]) -> Table | None:
     if all(row.record.is_outside for row in comparison.rows):
         return None

@@ -69,4 +69,5 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
             "validation_mentions": (record.validation_mentions_used(name if scope == "type" else None)),
             "trials": len(record.trials),
             "losing_seconds": round(sum(trial.seconds for trial in record.losing_trials), 3),
+            "cost": round(record.served_in_all("cost"), 6) or "",
         }

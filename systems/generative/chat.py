@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from benchmark import InputError
+from systems.generative.answers import TEXT_TURN
 from systems.neural.batching import forward_passes
 from systems.neural.memory import fits_in_memory, halved
 from systems.neural.model_system import ModelSystem
@@ -31,7 +32,7 @@ def chat_prompt(tokenizer: Tokenizer, instruction: str, turns: Sequence[tuple[st
         raise InputError(f"'{pretrained.name_or_path}' is no chat model, as it has no chat template")
     # Not every template has a system turn, so the instruction opens the first of the user's.
     messages = [
-        {"role": "assistant", "content": _SLOT} if turn % 2 else {"role": "user", "content": f"Text:\n{_SLOT}"}
+        {"role": "assistant", "content": _SLOT} if turn % 2 else {"role": "user", "content": TEXT_TURN + _SLOT}
         for turn in range(2 * len(turns) + 1)
     ]
     messages[0]["content"] = f"{_SLOT}\n\n{messages[0]['content']}"

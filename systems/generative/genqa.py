@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import random
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from benchmark import Document, EntityType, InputError, Span, Task, Timing, Workload, option
+from systems.generative.answers import COPY_EXACTLY, count_answer, locate, parse_answers, passage_of
 from systems.generative.chat import MOST_AT_ONCE, Prompt, chat_prompt, generate
 from systems.neural.model_system import ModelSystem
 from systems.neural.options import ModelOptions
@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 
 _INSTRUCTION = (
     "For each text, answer this question: {question}\n"
-    "Reply with a JSON list of all the answers, each copied exactly from the text. If there is none, reply []."
+    f"Reply with a JSON list of all the answers, {COPY_EXACTLY}. If there is none, reply []."
 )
 _SECONDS_OF_TIMING = 15
-_JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
 
 
 class GenerativeQA(ModelSystem):
@@ -114,8 +113,7 @@ class GenerativeQA(ModelSystem):
             for (index, offset, passage), reply in zip(passages, replies, strict=True):
                 for answer in parse_answers(reply):
                     found = locate(answer, passage)
-                    self.monitor.count("answers")
-                    self.monitor.count("hallucinations", not found)
+                    count_answer(self.monitor, found)
                     spans[index] += [Span(offset + start, offset + end, name) for start, end in found]
             self.monitor.progress(done, len(self.prompts))
         return spans
@@ -126,13 +124,8 @@ class GenerativeQA(ModelSystem):
         passages = []
         for window in word_chunks(pieces, Frame((), (), ((), 0, ())), self.window_size):
             start, end = int(pieces.starts[window.start]), int(pieces.ends[window.stop - 1])
-            inside = [
-                Span(s.start - start, s.end - start, s.type)
-                for s in document.spans
-                if start <= s.start and s.end <= end
-            ]
             if document.text[start:end].strip():
-                passages.append((start, Document(document.id, document.text[start:end], inside)))
+                passages.append((start, passage_of(document, start, end)))
         return passages
 
     def _turns(self, kind: EntityType, passages: Sequence[Document]) -> list[tuple[str, str]]:
@@ -150,21 +143,3 @@ class GenerativeQA(ModelSystem):
                 "lower examples, window or max_new_tokens"
             )
         return prompt
-
-
-def parse_answers(reply: str) -> list[str]:
-    """The strings of a JSON list, even one cut short; a reply in another form is an answer a line."""
-    if strings := _JSON_STRING.findall(reply):
-        answers = [json.loads(string) for string in strings]
-    else:
-        answers = [line.strip("-*[]` \t") for line in reply.replace("```json", "").splitlines()]
-    return list(dict.fromkeys(filter(None, map(str.strip, answers))))
-
-
-def locate(answer: str, passage: Document) -> list[tuple[int, int]]:
-    """Every occurrence: as whole words if it has any, and in this letter case if it has any."""
-    starts, ends = set(passage.words.starts), set(passage.words.ends)
-    pattern = r"\s+".join(map(re.escape, answer.split()))
-    found = [[match.span() for match in re.finditer(pattern, passage.text, flags)] for flags in (0, re.IGNORECASE)]
-    whole = [[(start, end) for start, end in matches if start in starts and end in ends] for matches in found]
-    return next(filter(None, [*whole, *found]), [])

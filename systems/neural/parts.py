@@ -31,6 +31,9 @@ class _Part(Monitor):
     def record(self, step: int, **values: float) -> None:
         self.outer.record(step, **{f"{self.name}_{key}": value for key, value in values.items()})
 
+    def add_seconds(self, seconds: float) -> None:
+        self.outer.add_seconds(seconds)
+
     def note(self, text: str) -> None:
         self.outer.note(f"{self.name}: {text}")
 

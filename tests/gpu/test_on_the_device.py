@@ -16,7 +16,7 @@ from tests.helpers import DEVICE, micro_f1, read_scores, tiny_grid, toy_document
 
 pytestmark = pytest.mark.skipif("NERBENCH_TEST_DEVICE" not in os.environ, reason="run by make gpu-test")
 ON_DEVICE = f"--device={DEVICE}"
-NEURAL = [name for name in BUILT_IN if "model" in option_fields(find_system(name).system)]
+NEURAL = [name for name in BUILT_IN if "precision" in option_fields(find_system(name).system)]
 
 
 def longer(grid, epochs):

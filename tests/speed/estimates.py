@@ -14,7 +14,7 @@ from benchmark.registry import BUILT_IN, find_system
 from benchmark.store.stored import load_run
 
 # Classical systems get whole corpora. The neural ones get about a minute's work on two cores.
-WHOLE = [{"dataset": "mit-restaurant"}, {"dataset": "wnut17"}]
+WHOLE = [{"dataset": "mit-restaurant"}, {"dataset": "wnut17"}, {"dataset": "litbank"}]
 SMALL = {"dataset": "mit-restaurant", "max_train": 160, "max_validation": 40, "max_test": 200}
 ASKING = SMALL | {"max_train": 25, "max_validation": 15, "max_test": 60}
 LONG = {"dataset": "sample", "max_train": 16, "max_validation": 4, "max_test": 12}
@@ -54,7 +54,7 @@ def measure(name, settings, folder):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or BUILT_IN:
+    for name in sys.argv[1:] or [name for name in BUILT_IN if name != "llm"]:  # which is priced, not timed
         for settings in SETTINGS.get(name, [SMALL]):
             with tempfile.TemporaryDirectory() as scratch:
                 measure(name, settings, Path(scratch))

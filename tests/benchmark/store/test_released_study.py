@@ -15,6 +15,7 @@ from systems.classical.gazetteer import Gazetteer
 from tests.helpers import ROOT, read_scores
 
 STUDY = ROOT / "tests/released/study-1"
+ADDED_SINCE = {"llm"}
 COMMANDS = [shlex.split(line) for line in (STUDY / "commands.txt").read_text().splitlines()]
 EXPORTED = {
     "benchmark": "ContractError Corpus Document DryRun EntityType Experiment Finding Forecast InputError Mention Model "
@@ -61,7 +62,8 @@ def test_its_commands_find_every_run_stored(nerbench):
     scores = [(row["run"], row["type"], row["f1"]) for row in read_scores("results")]
     assert all((row["run"], row["type"], row["f1"]) in scores for row in then)
     runs = json.loads(nerbench("runs", "--json").out)
-    assert {run["system"] for run in runs} >= set(BUILT_IN) and {run["status"] for run in runs} == {"finished"}
+    assert {run["system"] for run in runs} >= BUILT_IN.keys() - ADDED_SINCE
+    assert {run["status"] for run in runs} == {"finished"}
     assert len(read_scores("results", type="micro")) == len(runs) == sum(path.name == "run.json" for path in before)
 
 

@@ -17,10 +17,10 @@ SOUND = LEARNS + "def predict(self, documents):\n    return self.inner.predict(d
 
 @pytest.mark.usefixtures("narrow_features")
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_system_passes(nerbench, tiny_model, name):
+def test_every_built_in_system_passes(nerbench, tiny_model, chat_server, name):
     options = {"model": tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))}
     options |= {"lr": 4e-3, "student_lr": 4e-3, "max_question_tokens": 64, "max_new_tokens": 4}
-    options |= {"student_steps": 40}
+    options |= {"student_steps": 40} | (chat_server.options if name == "llm" else {})
     fields = option_fields(find_system(name).system)
     settings = (f"--set={key}={value}" for key, value in options.items() if key in fields)
     is_mute = name == "genqa"  # a chat model with random weights writes no answer
@@ -29,7 +29,7 @@ def test_every_built_in_system_passes(nerbench, tiny_model, name):
     assert all("finding something" in line for line in lines if line.startswith("failed"))
     steps = "predicting" if name in ("genqa", "pretrained") else "training, resuming, predicting"
     on_gpu = f"passed  pretend GPU: {steps}, saving, loading"
-    assert lines[-1] == (on_gpu if "model" in fields else "skipped pretend GPU: it runs on the CPU alone")
+    assert lines[-1] == (on_gpu if "precision" in fields else "skipped pretend GPU: it runs on the CPU alone")
 
 
 def test_a_plain_torch_plugin_that_forgets_cpu_fails_on_the_pretend_gpu_alone(nerbench, plugin):

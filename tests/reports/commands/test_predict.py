@@ -25,7 +25,9 @@ def spans_in(path):
     return [[(s["start"], s["end"], s["type"], s.get("score") or 0) for s in r["spans"]] for r in records]
 
 
-def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(toy_corpus, tiny_model, tmp_path):
+def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
+    toy_corpus, tiny_model, chat_server, tmp_path
+):
     settings = {}
     for name in BUILT_IN:
         original = tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))
@@ -41,6 +43,7 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
         settings[name] = {
             key: value for key, value in options.items() if key in option_fields(find_system(name).system)
         }
+    settings["llm"] = chat_server.options
     outcome = run(
         Experiment(systems=list(BUILT_IN), dataset=toy_corpus, set=settings, keep_models=True, out=tmp_path / "out")
     )

@@ -1,0 +1,189 @@
+"""A language model behind an OpenAI-compatible server, prompted with examples."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from benchmark import Backend, Document, EntityType, Monitor, Span, System, Task, count_overlapping, find_type, option
+from systems.generative.answers import COPY_EXACTLY, TEXT_TURN, count_answer, locate, parse_entities
+from systems.generative.passages import covering_examples, cut_into_passages, similar_examples
+from systems.generative.server import Messages, Reply, Server, ServerOptions, guess_tokens
+
+_INSTRUCTION = (
+    "Find the entities of these types in each text:\n{types}\n\n"
+    'Reply with JSON alone, in the form {{"entities": [{{"text": "...", "type": "..."}}]}}. '
+    f"List the entities in the order of the text, {COPY_EXACTLY}. "
+    'If there is none, reply {{"entities": []}}.'
+)
+_FILE = "prompt.json"
+_TOKENS_A_MESSAGE = 4  # for its role and its marks
+_USUAL_REPLY_TOKENS = 60  # where no training passage shows better
+
+
+class LanguageModel(System):
+    """A language model on a server is shown examples, and lists the entities of all types at once."""
+
+    paradigm = "prompted language model"
+    source = "in-context learning, after Brown et al. 2020"
+    backend = Backend(("openai",))
+    search_space = {"shots": (0, 5, 10, 20, 40), "selection": ("fixed", "similar")}
+    trains = False
+    deterministic = True  # the same request gets the cached answer
+    reads_descriptions = True
+    whole_words = True
+
+    @dataclass(frozen=True)
+    class Options(ServerOptions):
+        shots: int = option(20, "training passages shown in each request", ge=0)
+        selection: Literal["fixed", "similar"] = option(
+            "fixed", "the same examples each time, which a server can cache, or those most like the text"
+        )
+        window: int = option(150, "the most words in one passage", gt=0)
+
+    monitor = Monitor()
+    is_flat = True
+
+    @property
+    def nested(self) -> Any:  # type: ignore[override]
+        return "never" if self.is_flat else "always"
+
+    def resources(self) -> dict[str, str]:
+        return {"model": self.options.model or ""}
+
+    def check(self, types: Sequence[EntityType]) -> None:
+        Server(self.options, {}).check()
+
+    def fit(self, task: Task) -> None:
+        self.monitor = task.monitor
+        self.is_flat = not any(count_overlapping(document.spans) for document in task.train)
+        self.examples = [p for document in task.train for _, p in cut_into_passages(document, self.options.window)]
+        if self.options.selection == "fixed" or not self.options.shots:
+            self.examples = covering_examples(self.examples, self.options.shots)
+        self.ask(task.types)
+
+    def ask(self, types: Sequence[EntityType]) -> None:
+        self.types = types
+        self.server = Server(self.options, _schema([kind.name for kind in types]))
+
+    def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
+        passages = [
+            (number, offset, passage)
+            for number, document in enumerate(documents)
+            for offset, passage in cut_into_passages(document, self.options.window)
+        ]
+        spans: list[list[Span]] = [[] for _ in documents]
+        replies = self.server.ask(self._requests([passage.text for _, _, passage in passages]))
+        for done, (index, reply, was_cached) in enumerate(replies, 1):
+            number, offset, passage = passages[index]
+            self._book(reply, was_cached)
+            spans[number] += [Span(offset + s.start, offset + s.end, s.type) for s in self._spans(reply, passage)]
+            self.monitor.progress(done, len(passages))
+        return list(map(sorted, spans))
+
+    def price(self, task: Task, documents: Sequence[Document]) -> dict[str, float]:
+        """Of the answers that are not cached. Replies are taken to be as long as the training passages' would be."""
+        self.fit(task)
+        window = self.options.window
+        texts = dict.fromkeys(p.text for document in documents for _, p in cut_into_passages(document, window))
+        new = [messages for messages in self._requests(list(texts)) if not self.server.cached(messages)]
+        tokens_in = sum(guess_tokens(m["content"]) + _TOKENS_A_MESSAGE for messages in new for m in messages)
+        replies = [guess_tokens(_answer(p)) for document in task.train for _, p in cut_into_passages(document, window)]
+        tokens_out = len(new) * fmean(replies or [_USUAL_REPLY_TOKENS])
+        cost = self.server.cost(tokens_in, tokens_out)
+        return {"requests": len(new), "tokens_in": tokens_in, "tokens_out": tokens_out, "cost": cost}
+
+    def out_of_reach(self, document: Document) -> dict[Span, str]:
+        passages = [(at, at + len(passage.text)) for at, passage in cut_into_passages(document, self.options.window)]
+        return {
+            span: "across two passages"
+            for span in document.spans
+            if not any(start <= span.start and span.end <= end for start, end in passages)
+        }
+
+    def save(self, folder: Path) -> None:
+        examples = [{"text": p.text, "spans": [[s.start, s.end, s.type] for s in p.spans]} for p in self.examples]
+        saved = {"types": list(map(asdict, self.types)), "is_flat": self.is_flat, "examples": examples}
+        (folder / _FILE).write_text(json.dumps(saved))
+
+    def load(self, folder: Path) -> None:
+        saved = json.loads((folder / _FILE).read_text())
+        self.is_flat = saved["is_flat"]
+        self.examples = [Document("", e["text"], [Span(*span) for span in e["spans"]]) for e in saved["examples"]]
+        self.ask([EntityType(**kind) for kind in saved["types"]])
+
+    def _requests(self, texts: Sequence[str]) -> list[Messages]:
+        listed = "\n".join(f"- {kind.name}: {kind.description or kind.question}" for kind in self.types)
+        instruction = [{"role": "system", "content": _INSTRUCTION.format(types=listed)}]
+        if self.options.selection == "similar":
+            shown = list(map(_turns, similar_examples(self.examples, texts, self.options.shots)))
+        else:
+            shown = [_turns(self.examples[: self.options.shots])] * len(texts)
+        return [
+            [*instruction, *turns, {"role": "user", "content": TEXT_TURN + text}]
+            for turns, text in zip(shown, texts, strict=True)
+        ]
+
+    def _book(self, reply: Reply, was_cached: bool) -> None:
+        """A cached answer counts as it first did, so that the tables do not depend on what was asked before."""
+        counts = {"requests": 1, "cached": was_cached, "latency": reply.latency}
+        counts |= {"tokens_in": reply.tokens_in, "tokens_out": reply.tokens_out}
+        counts |= {"tokens": reply.tokens_in + reply.tokens_out}
+        counts |= {"cost": self.server.cost(reply.tokens_in, reply.tokens_out)}
+        for name, amount in counts.items():
+            self.monitor.count(name, amount)
+        if was_cached:
+            self.monitor.add_seconds(reply.waited)
+        if self.options.schema and "schema" not in reply.form:
+            self.monitor.note("its server took no JSON schema")
+        if not reply.is_metered:
+            self.monitor.note("its server counted no tokens, so they are guessed from the characters")
+
+    def _spans(self, reply: Reply, passage: Document) -> list[Span]:
+        entities, is_sound = parse_entities(reply.text)
+        if reply.ending == "refused":
+            self.monitor.count("refusals")
+            return []
+        if reply.ending == "cut off" or not is_sound:
+            self.monitor.count("cut_off" if reply.ending == "cut off" else "bad_json")
+        types_of: dict[str, list[str]] = {}
+        for text, name in entities:
+            if known := find_type(name, [kind.name for kind in self.types]):
+                types_of.setdefault(text, []).append(known)
+            else:
+                self.monitor.count("unknown_types")
+        spans: list[Span] = []
+        for text in sorted(types_of, key=len, reverse=True):  # so that "York" does not take a part of "New York"
+            count_answer(self.monitor, found := locate(text, passage, whole_words=True))
+            names = types_of[text]
+            if not self.is_flat:
+                spans += [Span(start, end, name) for start, end in found for name in dict.fromkeys(names)]
+                continue
+            free = [(start, end) for start, end in found if all(s.end <= start or end <= s.start for s in spans)]
+            # A string that is listed as often as it stands there gets its types in that order.
+            names = names if len(names) == len(free) else names[:1] * len(free)
+            spans += [Span(start, end, name) for (start, end), name in zip(free, names, strict=True)]
+        return spans
+
+
+def _answer(passage: Document) -> str:
+    entities = [{"text": passage.text[span.start : span.end], "type": span.type} for span in passage.spans]
+    return json.dumps({"entities": entities}, ensure_ascii=False)
+
+
+def _turns(examples: Sequence[Document]) -> list[dict[str, str]]:
+    return [
+        {"role": role, "content": content}
+        for example in examples
+        for role, content in (("user", TEXT_TURN + example.text), ("assistant", _answer(example)))
+    ]
+
+
+def _schema(types: Sequence[str]) -> dict[str, Any]:
+    def closed(**properties: Any) -> dict[str, Any]:
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+    entity = closed(text={"type": "string"}, type={"type": "string", "enum": list(types)})
+    return closed(entities={"type": "array", "items": entity})
