@@ -224,8 +224,11 @@ class TimesWork(Protocol):
 
 @runtime_checkable
 class PricesWork(Protocol):
-    def price(self, task: Task, documents: Sequence[Document]) -> Mapping[str, float]:
-        """About what predicting them would add to the counters `requests`, `tokens_in`, `tokens_out` and `cost`."""
+    def price(self, task: Task, documents: Sequence[Document]) -> Mapping[str, Mapping[str, float]]:
+        """The `tokens_in`, `tokens_out` and `cost` of each request that predicting them would newly send.
+
+        Each has a name, so that one which several runs share is counted once.
+        """
 
 
 @runtime_checkable

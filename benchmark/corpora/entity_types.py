@@ -70,17 +70,26 @@ def retyped(documents: Sequence[Document], mapping: Mapping[str, str]) -> list[D
 def read_question_file(path: Path, field: str = "question", types: Collection[str] = ()) -> dict[str, str]:
     """Each type's `question` or `description`. A plain `TYPE = "text"` is a question."""
     content = read_toml(path)
-    table = content["questions"] if isinstance(content.get("questions"), dict) else content
+    if isinstance(content.get("questions"), dict):
+        content = {**content["questions"], "descriptions": content.get("descriptions", {})}
     found = {}
-    for name, text in _flattened(table).items():
-        kind, _, named_field = name.rpartition(".")
-        if named_field not in ("question", "description") or not kind or find_type(name, types):
-            kind, named_field = name, "question"
+    for name, text in _flattened(content).items():
+        kind, named_field = _type_and_field(name, types)
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"{path}: the {named_field} for '{kind}' must be text in quotation marks")
         if named_field == field:
             found[kind] = text.strip()
     return found
+
+
+def _type_and_field(name: str, types: Collection[str]) -> tuple[str, str]:
+    """Of a key such as `PER`, `PER.description` or `descriptions.PER`. A type's own name may hold a dot too."""
+    (first, _, rest), (kind, _, last) = name.partition("."), name.rpartition(".")
+    if not rest or find_type(name, types):
+        return name, "question"
+    if first.lower() == "descriptions":
+        return rest, "description"
+    return (kind, last.lower()) if last.lower() in ("question", "description") else (name, "question")
 
 
 def read_questions(path: Path, types: Collection[str], must_match: bool, field: str = "question") -> dict[str, str]:
@@ -89,6 +98,8 @@ def read_questions(path: Path, types: Collection[str], must_match: bool, field: 
     for name, question in read_question_file(path, field, types).items():
         if full := find_type(name, types):
             questions[full] = question
+        elif (kind := find_type(name.rpartition(".")[0], types)) and not must_match:
+            log.warning(f"{path}: '{name}' is not used; {kind} takes a question and a description")
         elif must_match:
             raise InputError(f"{path}: {unknown('type', name, types)}")
     return questions

@@ -57,7 +57,7 @@ def dry_run(experiment: Experiment) -> DryRun:
     works = dict(zip(pending, workloads(pending), strict=True))
     [placement] = place_workers(experiment.model_copy(update={"jobs": 1}), pending, devices)
     forecasts = {run: Forecast(run.title, "stored", None, None) for run in runs}
-    cached: set[str] = set()
+    cached: set[str] = set()  # the names of what an earlier run will have left in a cache
     for own in grouped(pending, lambda run: id(run.config)).values():
         kinds = {kind: alike[0] for kind, alike in grouped(own, kind_of).items()}
         start_seconds, timings = _time_system([(run, works[run]) for run in kinds.values()], placement, devices.chosen)
@@ -68,7 +68,7 @@ def dry_run(experiment: Experiment) -> DryRun:
                 seconds = _seconds(run, timing) + sum(s for name, s in timing.once.items() if name not in cached)
                 cached.update(timing.once)
             state: State = "begun" if store.checkpoint_folder(run.record).exists() else "to do"
-            forecasts[run] = Forecast(run.title, state, works[run], seconds, start_seconds, price_of(run))
+            forecasts[run] = Forecast(run.title, state, works[run], seconds, start_seconds, price_of(run, cached))
     side_by_side = min(len(devices.alike), experiment.jobs, len(pending) or 1)
     return DryRun(list(forecasts.values()), devices.hardware, side_by_side)
 

@@ -75,8 +75,8 @@ def _workload(run: Run) -> Workload | None:
     )
 
 
-def price_of(run: Run) -> dict[str, float] | None:
-    """Every trial reads the validation set, and the dearest is taken to win."""
+def price_of(run: Run, counted: set[str]) -> dict[str, float] | None:
+    """Of the requests that are not in `counted`, to which it adds them. The dearest trial is taken to win."""
     budget = run.record.identity.budget
     if not (run.can_work and issubclass(run.config.plugin.system, PricesWork)):
         return None
@@ -84,8 +84,11 @@ def price_of(run: Run) -> dict[str, float] | None:
         systems: list[Any] = [run.config.create(budget, trial) for trial in run.config.trials(budget)]
         parts = [system.price(run.task, run.split.validation) for system in systems if run.record.identity.grid]
         tests = [system.price(run.task, run.split.test) for system in systems]
-    parts.append(max(tests, key=lambda price: price.get("tokens_in", 0)))
-    return {name: sum(part.get(name, 0) for part in parts) for name in ("requests", "tokens_in", "tokens_out", "cost")}
+    parts.append(max(tests, key=lambda prices: sum(price["tokens_in"] for price in prices.values())))
+    new = {name: price for prices in parts for name, price in prices.items() if name not in counted}
+    counted.update(new)
+    totals = {name: sum(price[name] for price in new.values()) for name in ("tokens_in", "tokens_out", "cost")}
+    return {"requests": len(new), **totals}
 
 
 def _operations(work: Workload) -> tuple[int, int]:

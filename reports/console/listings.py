@@ -76,6 +76,8 @@ def _price(prices: Sequence[Mapping[str, float]]) -> str:
     if not prices:
         return ""
     total = {name: sum(price[name] for price in prices) for name in prices[0]}
+    if not total["requests"]:
+        return "Every answer is cached, so it costs nothing.\n\n"
     work = f"{plural(round(total['requests']), 'request')} not yet cached"
     work += f", with {total['tokens_in']:,.0f} tokens in and {total['tokens_out']:,.0f} out"
     if any(price["requests"] and not price["cost"] for price in prices):

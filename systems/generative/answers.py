@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from benchmark import Document, Monitor, Span
 COPY_EXACTLY = "each copied exactly from the text"
 TEXT_TURN = "Text:\n"
 
+_ALIKE = {character: f"[{alike}]" for alike in ("'\u2018\u2019", '"\u201c\u201d') for character in alike}
 _JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
 
 
@@ -24,8 +26,9 @@ def parse_answers(reply: str) -> list[str]:
 
 def parse_entities(reply: str) -> tuple[list[tuple[str, str]], bool]:
     """Each entity's text and type, and whether the reply was sound. A broken one gives the entities that are whole."""
-    reply = reply.rpartition("</think>")[2]
-    opening = re.search(r"[\[{]", reply)  # a fence or a sentence may stand around it
+    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
+    # A fence or a sentence may stand around it.
+    opening = re.search(r'{\s*"entities"', reply) or re.search(r"[\[{]", reply)
     whole = _json_at(reply, opening.start()) if opening else None
     listed = whole.get("entities") if isinstance(whole, dict) else whole
     is_list = isinstance(listed, list)
@@ -49,8 +52,10 @@ def locate(answer: str, passage: Document, whole_words: bool = False) -> list[tu
     """Every occurrence: as whole words if it has any, and in this letter case if it has any."""
     starts, ends = set(passage.words.starts), set(passage.words.ends)
     patterns = [r"\s+".join(map(re.escape, answer.split()))]
-    if whole_words:  # models write "Bo's" for the "Bo 's" of a tokenized corpus
-        patterns.append(r"\s*".join(map(re.escape, "".join(answer.split()))))
+    if whole_words:  # models write "Bo's" for a corpus's "Bo ’s", and compose accents that it may keep apart
+        for form in ("NFC", "NFD"):
+            characters = "".join(unicodedata.normalize(form, answer).split())
+            patterns.append(r"\s*".join(_ALIKE.get(character) or re.escape(character) for character in characters))
     found = [
         [match.span() for match in re.finditer(pattern, passage.text, flags)]
         for pattern in patterns

@@ -7,7 +7,19 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from benchmark import Backend, Document, EntityType, Monitor, Span, System, Task, count_overlapping, find_type, option
+from benchmark import (
+    Backend,
+    Document,
+    EntityType,
+    InputError,
+    Monitor,
+    Span,
+    System,
+    Task,
+    count_overlapping,
+    find_type,
+    option,
+)
 from systems.generative.answers import COPY_EXACTLY, TEXT_TURN, count_answer, locate, parse_entities
 from systems.generative.passages import covering_examples, cut_into_passages, similar_examples
 from systems.generative.server import Messages, Reply, Server, ServerOptions, guess_tokens
@@ -59,7 +71,7 @@ class LanguageModel(System):
     def fit(self, task: Task) -> None:
         self.monitor = task.monitor
         self.is_flat = not any(count_overlapping(document.spans) for document in task.train)
-        self.examples = [p for document in task.train for _, p in cut_into_passages(document, self.options.window)]
+        self.examples = self._passages(task.train)
         if self.options.selection == "fixed" or not self.options.shots:
             self.examples = covering_examples(self.examples, self.options.shots)
         self.ask(task.types)
@@ -83,17 +95,18 @@ class LanguageModel(System):
             self.monitor.progress(done, len(passages))
         return list(map(sorted, spans))
 
-    def price(self, task: Task, documents: Sequence[Document]) -> dict[str, float]:
-        """Of the answers that are not cached. Replies are taken to be as long as the training passages' would be."""
+    def price(self, task: Task, documents: Sequence[Document]) -> dict[str, dict[str, float]]:
+        """Replies are taken to be as long as the training passages' would be."""
         self.fit(task)
-        window = self.options.window
-        texts = dict.fromkeys(p.text for document in documents for _, p in cut_into_passages(document, window))
-        new = [messages for messages in self._requests(list(texts)) if not self.server.cached(messages)]
-        tokens_in = sum(guess_tokens(m["content"]) + _TOKENS_A_MESSAGE for messages in new for m in messages)
-        replies = [guess_tokens(_answer(p)) for document in task.train for _, p in cut_into_passages(document, window)]
-        tokens_out = len(new) * fmean(replies or [_USUAL_REPLY_TOKENS])
-        cost = self.server.cost(tokens_in, tokens_out)
-        return {"requests": len(new), "tokens_in": tokens_in, "tokens_out": tokens_out, "cost": cost}
+        texts = [passage.text for passage in self._passages(documents)]
+        tokens_out = fmean([guess_tokens(_answer(p)) for p in self._passages(task.train)] or [_USUAL_REPLY_TOKENS])
+        prices = {}
+        for messages in self._requests(texts):
+            if not (path := self.server.path_of(messages)).exists():
+                tokens_in = sum(guess_tokens(message["content"]) + _TOKENS_A_MESSAGE for message in messages)
+                cost = self.server.cost(tokens_in, tokens_out)
+                prices[path.stem] = {"tokens_in": tokens_in, "tokens_out": tokens_out, "cost": cost}
+        return prices
 
     def out_of_reach(self, document: Document) -> dict[Span, str]:
         passages = [(at, at + len(passage.text)) for at, passage in cut_into_passages(document, self.options.window)]
@@ -106,13 +119,21 @@ class LanguageModel(System):
     def save(self, folder: Path) -> None:
         examples = [{"text": p.text, "spans": [[s.start, s.end, s.type] for s in p.spans]} for p in self.examples]
         saved = {"types": list(map(asdict, self.types)), "is_flat": self.is_flat, "examples": examples}
+        saved |= {"selection": self.options.selection, "shots": self.options.shots}
         (folder / _FILE).write_text(json.dumps(saved))
 
     def load(self, folder: Path) -> None:
         saved = json.loads((folder / _FILE).read_text())
+        if (self.options.selection, self.options.shots) != (saved["selection"], saved["shots"]):
+            raise InputError(
+                "a kept model holds only the examples that it chose; for other shots or selection, run again"
+            )
         self.is_flat = saved["is_flat"]
         self.examples = [Document("", e["text"], [Span(*span) for span in e["spans"]]) for e in saved["examples"]]
         self.ask([EntityType(**kind) for kind in saved["types"]])
+
+    def _passages(self, documents: Sequence[Document]) -> list[Document]:
+        return [passage for document in documents for _, passage in cut_into_passages(document, self.options.window)]
 
     def _requests(self, texts: Sequence[str]) -> list[Messages]:
         listed = "\n".join(f"- {kind.name}: {kind.description or kind.question}" for kind in self.types)
@@ -120,7 +141,7 @@ class LanguageModel(System):
         if self.options.selection == "similar":
             shown = list(map(_turns, similar_examples(self.examples, texts, self.options.shots)))
         else:
-            shown = [_turns(self.examples[: self.options.shots])] * len(texts)
+            shown = [_turns(self.examples)] * len(texts)
         return [
             [*instruction, *turns, {"role": "user", "content": TEXT_TURN + text}]
             for turns, text in zip(shown, texts, strict=True)
@@ -158,13 +179,14 @@ class LanguageModel(System):
         for text in sorted(types_of, key=len, reverse=True):  # so that "York" does not take a part of "New York"
             count_answer(self.monitor, found := locate(text, passage, whole_words=True))
             names = types_of[text]
-            if not self.is_flat:
-                spans += [Span(start, end, name) for start, end in found for name in dict.fromkeys(names)]
-                continue
-            free = [(start, end) for start, end in found if all(s.end <= start or end <= s.start for s in spans)]
-            # A string that is listed as often as it stands there gets its types in that order.
-            names = names if len(names) == len(free) else names[:1] * len(free)
-            spans += [Span(start, end, name) for (start, end), name in zip(free, names, strict=True)]
+            places = [(start, end) for start, end in found if all(s.end <= start or end <= s.start for s in spans)]
+            if len(places) < len(names) and not self.is_flat:  # so some of them lie inside a longer mention
+                places = found
+            if len(names) == len(places):  # listed as often as it stands there, so the types go in that order
+                spans += [Span(*place, name) for place, name in zip(places, names, strict=True)]
+            else:
+                kinds = names[:1] if self.is_flat else list(dict.fromkeys(names))
+                spans += [Span(*place, name) for place in places for name in kinds]
         return spans
 
 

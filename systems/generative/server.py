@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from filelock import FileLock
+
 from benchmark import InputError, cache_folder, first_line, hash_value, option, write_whole
 
 Messages = Sequence[Mapping[str, str]]
@@ -46,6 +48,10 @@ class ServerOptions:
         address = urlsplit(self.base_url or "http://unset")
         if address.scheme not in ("http", "https") or not address.hostname:
             raise ValueError("base_url: must begin with http:// or https://")
+        try:
+            _ = address.port
+        except ValueError:
+            raise ValueError("base_url: its port must be a number") from None
         if "@" in address.netloc or address.query:
             raise ValueError(f"base_url: must hold no password or query; the key goes in {_USUAL_KEY}")
         if not re.fullmatch(r"[A-Za-z_]\w*", self.api_key_env, re.ASCII):
@@ -100,7 +106,7 @@ class Server:
 
     def cached(self, messages: Messages) -> Reply | None:
         with suppress(OSError, ValueError, TypeError):  # a damaged answer is asked for again
-            return Reply(**json.loads(self._path(messages).read_bytes()))
+            return Reply(**json.loads(self.path_of(messages).read_bytes()))
         return None
 
     def ask(self, requests: Sequence[Messages]) -> Iterator[tuple[int, Reply, bool]]:
@@ -110,7 +116,7 @@ class Server:
             if reply := self.cached(messages):
                 yield number, reply, True
             else:
-                new.setdefault(self._path(messages), []).append(number)
+                new.setdefault(self.path_of(messages), []).append(number)
         self._last_arrival, groups = time.perf_counter(), list(new.values())
         # The first goes alone: it finds out what the server takes, and lets it cache the shared start of the prompts.
         for together in (groups[:1], groups[1:]):
@@ -123,27 +129,34 @@ class Server:
             finally:
                 pool.shutdown(cancel_futures=True)  # those under way are paid for, so they finish and are kept
 
-    def _path(self, messages: Messages) -> Path:
+    def path_of(self, messages: Messages) -> Path:
         options = self.options
         key = hash_value([options.model, options.max_tokens, self.schema if options.schema else None, messages])
         return cache_folder() / "answers" / key[:2] / f"{key}.json"
 
     def _ask_and_keep(self, messages: Messages) -> Reply:
+        path = self.path_of(messages)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(path.with_suffix(".lock")):  # another worker may be asking the same
+                if not (reply := self.cached(messages)):
+                    reply = self._pay_for(messages)
+                    write_whole(path, json.dumps(asdict(reply)))
+        except OSError as error:
+            reason = f"cannot keep answers there ({error.strerror}); set NERBENCH_CACHE"
+            raise InputError(f"{cache_folder()}: {reason}") from error
+        return reply
+
+    def _pay_for(self, messages: Messages) -> Reply:
         global _spent
         if self.options.max_cost and _spent >= self.options.max_cost:
             raise InputError(
                 f"stopped at max_cost={self.options.max_cost:g}. Its answers are cached, "
-                "so the same command carries on, and may spend as much again"
+                "so the same command carries on, and each run may spend as much again"
             )
         reply = self._send(messages)
         with self._lock:
             _spent += self.cost(reply.tokens_in, reply.tokens_out)
-        try:
-            write_whole(self._path(messages), json.dumps(asdict(reply)))
-        except OSError as error:
-            raise InputError(
-                f"{cache_folder()}: cannot keep answers there ({error.strerror}); set NERBENCH_CACHE"
-            ) from error
         return reply
 
     def _send(self, messages: Messages) -> Reply:

@@ -48,6 +48,8 @@ def record():
         ('Sure!\n```json\n{"entities": [{"type": "LOC", "text": "a \\"{b"}]}\n```', [('a "{b', "LOC")], True),
         ('<think>[1] {"text": "x", "type": "y"}</think>[{"text": "Oslo", "type": "LOC"}]', [("Oslo", "LOC")], True),
         ('{"entities": []}', [], True),
+        ('See [1]: {"entities": [{"text": "Oslo", "type": "LOC"}]}', [("Oslo", "LOC")], True),
+        ('<think>Maybe {"text": "Oslo", "type": "PER"}, or', [], False),
         ('{"entities": [{"text": "Oslo", "type": "LOC"}, {"text": "Ro', [("Oslo", "LOC")], False),
         ('{"entities": ["Oslo", {"text": 3, "type": "LOC"}]}', [], False),
         ('{"LOC": ["Oslo"]}', [], False),
@@ -74,6 +76,7 @@ def test_passages_hold_every_word_once(text, most):
         ("York or New York", [("York", "PER"), ("New York", "LOC")], [(0, 4, "PER"), (8, 16, "LOC")]),
         ("Paris saw Paris", [("Paris", "PER"), ("Paris", "LOC")], [(0, 5, "PER"), (10, 15, "LOC")]),
         ("Oslo and Oslo", [("oslo", "LOC")], [(0, 4, "LOC"), (9, 13, "LOC")]),
+        ("O’Brien of Ko\u0308ln", [("O'Brien", "PER"), ("Köln", "LOC")], [(0, 7, "PER"), (11, 16, "LOC")]),
         ("at Bo 's place", [("Bo's place", "LOC")], [(3, 14, "LOC")]),
     ],
 )
@@ -86,6 +89,7 @@ def test_mentions_nest_if_they_do_in_training(fitted, chat_server):
     chat_server.script = lambda text, body: completion(entities(("Ada", "PER"), ("Ada Park", "LOC")))
     nested = Document("d", "Ada Park", [Span(0, 3, "PER"), Span(0, 8, "LOC")])
     assert fitted([nested]).predict([nested.without_spans()]) == [list(nested.spans)]
+    assert fitted([nested]).predict([Document("", "Ada Park and Ada")]) == [[Span(0, 8, "LOC"), Span(13, 16, "PER")]]
 
 
 def test_fixed_examples_are_one_prefix_with_every_type_and_similar_ones_follow_the_text(fitted, chat_server):
@@ -124,7 +128,7 @@ def test_tokens_money_and_time_are_stored_and_a_rerun_pays_nothing(nerbench, com
     assert (counts["tokens_in"], counts["tokens_out"], counts["cost"]) == (3000, 300, pytest.approx(30 * 0.15))
     assert "4.5000" in Path("results/tables/toy-server.md").read_text()
 
-    assert "for 0 requests" in nerbench(*priced, "--force", "--dry-run").out
+    assert "Every answer is cached" in nerbench(*priced, "--force", "--dry-run").out
     nerbench(*priced, "--force", "--set=concurrency=1", "--seeds=3", "--out=results")
     again = [run.record for run in Store(Path("results")).load_all() if run.record.counters["predict"]["cached"] == 30]
     assert len(chat_server.requests) == len(TEST_TEXTS) and again
@@ -149,6 +153,33 @@ def test_max_cost_stops_a_run_across_its_trials_and_the_command_carries_on(nerbe
     nerbench(*capped)
     assert max(Counter(json.dumps(body["messages"]) for body in chat_server.requests).values()) == 1
     assert "needs price_in" in nerbench(*command, "--set=max_cost=1", status=2).err
+
+
+def test_workers_that_share_prompts_are_quoted_and_pay_once(nerbench, command, chat_server):
+    chat_server.script = lambda text, body: threading.Event().wait(0.05) and None
+    shared = [*command, "--sizes=5", "--seeds=1,2", "--set=shots=0", "--jobs=2"]
+    assert f"about {len(TEST_TEXTS)} requests" in nerbench(*shared, "--dry-run").out
+    nerbench(*shared)
+    assert len(read_scores("results", type="micro")) == 2 and len(chat_server.requests) == len(TEST_TEXTS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'PER = { Description = "a human" }',
+        'per.description = "a human"',
+        '[descriptions]\nPER = "a human"',
+        '[questions]\nLOC = "Where ?"\n[descriptions]\nPER = "a human"',
+    ],
+)
+def test_descriptions_are_read_as_users_write_them(toy_corpus, text):
+    (toy_corpus / "questions.toml").write_text(text)
+    assert [kind.description for kind in load_corpus(toy_corpus).types] == ["", "a human"]
+
+
+def test_a_misspelt_description_is_pointed_out(nerbench, toy_corpus):
+    (toy_corpus / "questions.toml").write_text('PER = { desc = "a human" }')
+    assert "'PER.desc' is not used" in nerbench("data", toy_corpus).err
 
 
 def test_a_kill_costs_no_answer(start, nerbench, command, chat_server):
@@ -248,6 +279,7 @@ def test_a_wrong_key_or_model_fails_before_any_training(nerbench, command, chat_
         return printed.splitlines()[-1]
 
     assert "404" in refusal("--set=llm.model=typo")
+    assert "port must be a number" in refusal("--set=llm.base_url=http://127.0.0.1:80a/v1")
     chat_server.models = ["only.gguf"]
     assert "it serves 'only.gguf'" in refusal()
     chat_server.models, chat_server.key = ["toy"], "sk-right"
@@ -269,6 +301,7 @@ def test_the_key_is_in_no_file_even_if_the_server_quotes_it(nerbench, command, c
     keyed = [*command, "--set=api_key_env=MY_KEY", "--keep-models"]
     nerbench(*keyed)
     assert load_model("results").tag("we saw Rome")[0].text == "Rome"
+    assert "only the examples that it chose" in nerbench("predict", "results", "--set=shots=40", status=2).err
     chat_server.script = lambda text, body: error(400, "bad request from sk-secret-123")
     printed = nerbench(*keyed, "--set=shots=1", status=1)
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
