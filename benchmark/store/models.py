@@ -26,6 +26,7 @@ log = logging.getLogger("nerbench")
 
 MODEL_FORMAT = 1
 _CARD = "nerbench.json"
+_PLUGIN = "nerbench_plugin.py"
 
 
 class _Card(BaseModel):
@@ -72,6 +73,8 @@ def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], fold
     assert isinstance(system, Saves)
     folder.mkdir(parents=True)
     system.save(folder)
+    if (file := Path(plugin.target.rpartition(":")[0])).suffix == ".py":
+        shutil.copyfile(file, folder / _PLUGIN)
     options = options_as_json(system.options)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
@@ -98,7 +101,7 @@ def load_model(
     folder = _model_folder(Path(run))
     card = _read_card(folder / _CARD)
     _require_unchanged(folder, card)
-    plugin = find_system(card.system)
+    plugin = find_system(_where_now(card.system, folder))
     if card.plugin_hash and plugin.code_hash != card.plugin_hash:
         log.warning(f"{card.system} has changed since this model was saved")
     whole_path = folder.resolve()
@@ -133,6 +136,13 @@ def load_into(system: System, folder: Path) -> System:
 
 def system_of_model(folder: Path) -> str:
     return _read_card(folder / _CARD).system
+
+
+def _where_now(system: str, folder: Path) -> str:
+    """A plugin's own file while it is there, since it may import its neighbours, and else the model's copy."""
+    file, _, class_name = system.rpartition(":")
+    is_gone = file.endswith(".py") and not Path(file).is_file()
+    return f"{folder / _PLUGIN}:{class_name}" if is_gone and (folder / _PLUGIN).is_file() else system
 
 
 def _require_unchanged(folder: Path, card: _Card) -> None:

@@ -99,6 +99,14 @@ def test_a_saved_qa_model_takes_new_questions(toy_corpus, tiny_model, tmp_path):
     ]
 
 
+def test_a_plugins_model_works_when_it_is_moved_and_its_file_is_gone(nerbench, toy_corpus, tmp_path):
+    file = Path(shutil.copy(ROOT / "examples/plain.py", tmp_path))
+    nerbench("--systems", f"{file}:FrequentNames", "--dataset", toy_corpus, "--keep-models")
+    moved = next(tmp_path.glob("results/runs/toy/*/*/model")).rename(tmp_path / "shipped")
+    file.unlink()
+    assert [mention.text for mention in load_model(moved).tag("Eva left Rome")] == ["Eva", "Rome"]
+
+
 def test_what_cannot_work_is_refused_by_name(nerbench, kept):
     assert "not a QA model" in nerbench("predict", kept, "--ask", "X=What?", status=2).err
     assert "gone.txt: no such file" in nerbench("predict", kept, "gone.txt", status=2).err
