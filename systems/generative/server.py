@@ -21,7 +21,7 @@ from benchmark import InputError, cache_folder, first_line, hash_value, option, 
 Messages = Sequence[Mapping[str, str]]
 
 _USUAL_KEY = "OPENAI_API_KEY"
-_CHARACTERS_A_TOKEN = 3.5  # on the dear side for English, since JSON and names take more tokens than prose
+_CHARACTERS_A_TOKEN = 3.5  # English prose has about 4, but JSON and names take more tokens
 # The standard way to give a schema, llama-cpp-python's way, JSON of any shape, and none.
 _FORMS = ("json_schema", "json_object with a schema", "json_object", "")
 _ABOUT_THE_FORM = re.compile("response.format|schema|json.object|json mode", re.IGNORECASE)
