@@ -120,5 +120,6 @@ def test_a_dry_run_refuses_the_sbatch_options_that_a_run_would(nerbench):
 @pytest.mark.parametrize(("arguments", "at_once"), [([], 1000), (["--jobs", 1], 1), (["--jobs", 3], 3)])
 def test_jobs_limits_how_many_slurm_tasks_run_at_once(nerbench, monkeypatch, arguments, at_once):
     monkeypatch.setattr("submitit.SlurmExecutor", executor := MagicMock())
+    monkeypatch.setattr("benchmark.execution.slurm._largest_node", lambda partition: None)
     nerbench("--systems", "gazetteer", "--slurm", *arguments)
     assert executor().update_parameters.call_args.kwargs["array_parallelism"] == at_once
