@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from benchmark.registry import default_backend, find_system
 from reports.figures import drawing
@@ -21,7 +22,9 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models are slower on several
 if DEVICE == "cpu":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # many tests expect the same digits twice, which only a CPU gives
+PAINTING = {"test_report.py", "test_rebuilding.py", "test_page.py", "test_run.py", "test_released_formats.py"}
 REAL_DATA = os.environ.get("NERBENCH_DATA")
+gc.set_threshold(100_000)  # reading corpora and importing torch make many objects and little garbage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -51,8 +54,9 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def draft_figures(request, monkeypatch):
-    """Every figure is laid out, but only the tests of reports paint it, and in print quality if marked `printed`."""
-    if ROOT / "tests/reports" not in request.path.parents:
+    """Every figure is built, but only the tests of reports paint it, and in print quality if marked `printed`."""
+    if request.path.name not in PAINTING:
+        monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda engine, figure: None)
         monkeypatch.setattr(drawing.Figure, "savefig", lambda figure, file, **settings: file.write(b"unpainted"))
     if not request.node.get_closest_marker("printed"):
         monkeypatch.setitem(drawing._STYLE, "savefig.dpi", 30)

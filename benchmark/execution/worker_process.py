@@ -1,6 +1,7 @@
 """Inside a worker. It starts a new process for each run, passes on that one's messages, and tells how it ended."""
 
 import faulthandler
+import gc
 import importlib
 import io
 import logging
@@ -83,11 +84,14 @@ def _supervise(request: Request, send: Send) -> None:
 def _warm_up(request: Request) -> None:
     """Does once what every forked run would otherwise repeat."""
     if request.modules is not None:
+        gc.disable()  # importing makes millions of objects, and no garbage
         default_backend()
         installed_libraries(tuple(sys.path))
         for module in request.modules:
             with suppress(Exception):  # the run will import it again, and fail with the reason
                 importlib.import_module(module)
+        gc.freeze()
+        gc.enable()
 
 
 def _relay(pipe: Connection, process: Any, send: Send) -> tuple[Any, ...] | None:
