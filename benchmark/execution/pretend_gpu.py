@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from benchmark.backend import Backend
 from benchmark.contract import predict_checked, type_gold_spans
 from benchmark.errors import DeviceError
 from benchmark.execution.environment import seed_everything
@@ -27,7 +28,7 @@ def try_on_pretend_gpu(plugin: Plugin, options: Mapping[str, Any], recipe: str, 
     if not (uses_device and backend.pretend_device):
         return Finding(_CHECK, "skipped", "its backend has none" if uses_device else "it runs on the CPU alone")
     try:
-        return call_in_worker(_Rehearsal(plugin, dict(options), recipe).finding, backend.imports)
+        return call_in_worker(_Rehearsal(plugin, backend, dict(options), recipe).finding, backend.imports)
     except WorkerDiedError as error:
         return Finding(_CHECK, "skipped", f"the pretend device cannot run it: {error}")
 
@@ -42,8 +43,8 @@ def _interrupt(phase: str, done: int, total: int) -> None:
 
 
 class _Rehearsal:
-    def __init__(self, plugin: Plugin, options: dict[str, Any], recipe: str) -> None:
-        self.plugin, self.options, self.recipe = plugin, options, recipe
+    def __init__(self, plugin: Plugin, backend: Backend, options: dict[str, Any], recipe: str) -> None:
+        self.plugin, self.backend, self.options, self.recipe = plugin, backend, options, recipe
         self.done: list[str] = []
 
     def finding(self) -> Finding:
@@ -53,13 +54,12 @@ class _Rehearsal:
         except DeviceError as error:
             reason = describe_failure(error, self.plugin.system).replace("DeviceError: ", "")
             return Finding(_CHECK, "failed", reason)
-        except Exception as error:  # it has passed on a real device, so the imitation is the likelier cause
+        except Exception as error:  # the other checks report a system's own errors, so this may be the imitation's
             reason = describe_failure(error, self.plugin.system)
             return Finding(_CHECK, "skipped", f"the pretend device cannot run it: {reason}")
         return Finding(_CHECK, "passed", ", ".join(self.done))
 
     def _run(self, scratch: Path) -> None:
-        backend = self.plugin.system.backend or default_backend()
         test = trivial_documents(4, seed=1)
         blind = [document.without_spans() for document in test]
         task = Task(
@@ -67,7 +67,7 @@ class _Rehearsal:
             validation=test,
             unlabelled=blind,
             types=TYPES,
-            device=backend.choose_device(str(backend.pretend_device)),
+            device=self.backend.choose_device(str(self.backend.pretend_device)),
             step_limit=_STEPS if self.plugin.system.gradient_trained else None,
             checkpoint_folder=scratch / "checkpoints",
             checkpoint_seconds=0,

@@ -149,10 +149,15 @@ class LanguageModel(System):
 
     def _book(self, reply: Reply, was_cached: bool) -> None:
         """A cached answer counts as it first did, so that the tables do not depend on what was asked before."""
-        counts = {"requests": 1, "cached": was_cached, "latency": reply.latency}
-        counts |= {"tokens_in": reply.tokens_in, "tokens_out": reply.tokens_out}
-        counts |= {"tokens": reply.tokens_in + reply.tokens_out}
-        counts |= {"cost": self.server.cost(reply.tokens_in, reply.tokens_out)}
+        counts = {
+            "requests": 1,
+            "cached": was_cached,
+            "latency": reply.latency,
+            "tokens_in": reply.tokens_in,
+            "tokens_out": reply.tokens_out,
+            "tokens": reply.tokens_in + reply.tokens_out,
+            "cost": self.server.cost(reply.tokens_in, reply.tokens_out),
+        }
         for name, amount in counts.items():
             self.monitor.count(name, amount)
         if was_cached:
