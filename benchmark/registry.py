@@ -30,6 +30,7 @@ BUILT_IN = {
     "roberta": "systems.taggers.tagger:Roberta",
     "secbert": "systems.taggers.tagger:SecBert",
     "longformer": "systems.taggers.tagger:Longformer",
+    "span": "systems.spans.classifier:SpanClassifier",
     "msqa": "systems.qa.msqa:MultiSpanQA",
     "msqa-plus": "systems.qa.msqa_plus:MultiSpanQAPlus",
     "msqa-distilled": "systems.taggers.distilled:DistilledQA",

@@ -1,9 +1,22 @@
 """Token classification, the thesis's baselines (4.2.2)."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
 
-from systems.neural.options import QUICK_TAGGING
-from systems.neural.tagging import WordTagger
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from benchmark import option
+from systems.neural.options import QUICK_TAGGING, NeuralOptions
+from systems.neural.tagging import LogProbabilities, WordTagger
+from systems.neural.windows import Example
+from systems.viterbi import Scores, valid_transitions, viterbi
+
+if TYPE_CHECKING:
+    import torch
 
 
 def _recipes(model: str, small_sibling: str | None = None, **both: Any) -> dict[str, dict[str, Any]]:
@@ -17,6 +30,42 @@ class Tagger(WordTagger):
     source = "Zamai 2023, 4.2.2"
     recipes = _recipes("FacebookAI/roberta-base", "distilbert/distilroberta-base")
     reads_questions = False
+
+    @dataclass(frozen=True)
+    class Options(NeuralOptions):
+        _: KW_ONLY
+        constrained: bool = option(
+            False, "take the best sequence in which every I- tag continues a mention", neutral=False
+        )
+        crf: bool = option(
+            False, "add a CRF layer, which learns how likely each tag is after each other", neutral=False
+        )
+
+    def build_model(self) -> torch.nn.Module:
+        from systems.taggers.crf_layer import WithCrf
+
+        return WithCrf(super().build_model(), self._allowed) if self._is_on("crf") else super().build_model()
+
+    def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor:
+        from systems.taggers.crf_layer import crf_loss
+
+        if not self._is_on("crf"):
+            return super().loss(output, examples)
+        tags, begins_text = [e.target for e in examples], [e.window.words.start == 0 for e in examples]
+        return crf_loss(self.word_logits(output, examples), tags, begins_text, self.model.transitions())
+
+    def choose_tags(self, scores: LogProbabilities) -> Sequence[int]:
+        if self._is_on("crf"):
+            return viterbi(scores, self.model.transitions().detach().cpu().numpy())
+        return viterbi(scores, self._allowed) if self._is_on("constrained") else super().choose_tags(scores)
+
+    @cached_property
+    def _allowed(self) -> Scores:
+        return valid_transitions(self.tags) if self._is_on("constrained") else np.zeros((len(self.tags),) * 2)
+
+    def _is_on(self, name: str) -> bool:
+        """A plugin may have given the tagger options of its own, without these."""
+        return isinstance(self.options, Tagger.Options) and getattr(self.options, name)
 
 
 class Bert(Tagger):

@@ -15,7 +15,7 @@ from systems.classical.gazetteer import Gazetteer
 from tests.helpers import ROOT, read_scores
 
 STUDY = ROOT / "tests/released/study-1"
-ADDED_SINCE = {"llm"}
+ADDED_SINCE = {"llm", "span", "spacy", "gliner", "distilled", "vote"}
 COMMANDS = [shlex.split(line) for line in (STUDY / "commands.txt").read_text().splitlines()]
 EXPORTED = {
     "benchmark": "ContractError Corpus Document DryRun EntityType Experiment Finding Forecast InputError Mention Model "

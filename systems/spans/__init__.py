@@ -1,0 +1,1 @@
+"""Classifying runs of words, which unlike tagging can return mentions inside mentions."""

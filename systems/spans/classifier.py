@@ -1,0 +1,190 @@
+"""The `span` system."""
+
+from __future__ import annotations
+
+import json
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmark import Document, Range, Span, Task, option
+from systems.neural.options import NEURAL_SPACE, QUICK_TAGGING, NeuralOptions
+from systems.neural.pieces import WordHeads
+from systems.neural.system import NeuralSystem
+from systems.neural.windows import Example, Window, require_room, sliding_windows
+from systems.spans.overlaps import Overlaps, best_spans, overlaps_in
+
+if TYPE_CHECKING:
+    import torch
+
+_SHORTEST_LIMIT = 8  # words; a handful of training mentions says little about the longest
+_LEARNT = "spans.json"
+
+Found = tuple[int, int, int, float]  # first word, last word, class, probability
+
+
+class SpanClassifier(NeuralSystem):
+    """Reads a text once and classifies every run of words, so mentions may lie inside each other."""
+
+    paradigm = "span classification"
+    source = "nerbench, after Sohrab and Miwa 2018"
+    recipes = {
+        "paper": {"model": "FacebookAI/roberta-base"},
+        "quick": {**QUICK_TAGGING, "model": "distilbert/distilroberta-base"},
+    }
+    search_space = {**NEURAL_SPACE, "threshold": Range(0.1, 0.6)}
+    reads_questions = False
+    whole_words = True
+
+    @dataclass(frozen=True)
+    class Options(NeuralOptions):
+        max_words: int | None = option(None, "the longest mention; by default learnt from the training mentions", gt=0)
+        overlaps: Literal["auto", "flat", "nested", "any"] = option(
+            "auto", "which mentions may overlap; auto follows the training mentions"
+        )
+        threshold: float = option(0.4, "the probability that a mention needs", gt=0, lt=1)
+
+    max_words = _SHORTEST_LIMIT
+    overlaps: Overlaps = "flat"
+
+    def build_model(self) -> torch.nn.Module:
+        from systems.spans.network import SpanNetwork
+
+        return SpanNetwork(self.pretrained("AutoModel"), classes=1 + len(self.types))
+
+    def set_up(self, task: Task) -> None:
+        super().set_up(task)
+        self.max_words, self.overlaps = _longest_to_try(task.train), overlaps_in(task.train)
+        self._obey_options()
+
+    def windows(self, document: Document) -> list[Window]:
+        frame = self.tokenizer.frame()
+        overlap = require_room(frame, self.window_size) // 8
+        return sliding_windows(self.tokenizer.pieces(document), frame, self.window_size, overlap)
+
+    def examples(self, document: Document) -> list[Example]:
+        """A target is the window's mentions, each as first word, last word and class."""
+        heads = self.tokenizer.pieces(document).heads
+        classes = {kind.name: number for number, kind in enumerate(self.types, 1)}
+        mentions = [(*_words_of(span, heads), classes[span.type]) for span in document.spans]
+        examples = []
+        for window in self.windows(document):
+            start, stop = window.words.start, window.words.stop
+            inside = {(a - start, b - start, kind) for a, b, kind in mentions if start <= a <= b < stop}
+            if stop > start:
+                examples.append(Example(window, sorted(inside), weight=stop - start))
+        return examples
+
+    def loss(self, output: Any, examples: Sequence[Example]) -> torch.Tensor:
+        import torch
+
+        losses = []
+        for hidden, example in zip(output, examples, strict=True):
+            firsts, lasts = self._candidates(example.window)
+            wanted = np.zeros((len(firsts), 1 + len(self.types)), dtype=np.float32)
+            for first, last, kind in example.target:
+                wanted[(firsts == first) & (lasts == last), kind] = 1
+            wanted[:, 0] = ~wanted.any(axis=1)
+            shares = torch.as_tensor(wanted / wanted.sum(axis=1, keepdims=True), device=self.device)
+            losses.append(-(shares * self._logits(hidden, example.window).log_softmax(-1)).sum())
+        return torch.stack(losses).sum()
+
+    def decode(self, output: Any, windows: Sequence[Window]) -> list[list[Found]]:
+        import torch
+
+        logits = torch.cat([self._logits(hidden, window) for hidden, window in zip(output, windows, strict=True)])
+        left = logits.softmax(-1).cpu().numpy()
+        decoded = []
+        for window in windows:
+            firsts, lasts = self._candidates(window)
+            scores, left = left[: len(firsts)], left[len(firsts) :]
+            rows, kinds = np.nonzero(scores[:, 1:] > self.options.threshold)
+            columns = (
+                firsts[rows] + window.words.start,
+                lasts[rows] + window.words.start,
+                kinds,
+                scores[rows, kinds + 1],
+            )
+            decoded.append(list(zip(*(column.tolist() for column in columns), strict=True)))
+        return decoded
+
+    def spans(self, windows: Sequence[Window], decoded: Sequence[list[Found]]) -> list[Span]:
+        heads, words = windows[0].pieces.heads, [window.words for window in windows]
+        spans = []
+        for number, found in enumerate(decoded):
+            neighbours = words[max(number - 1, 0) : number + 2]
+            spans += [
+                Span(heads.starts[first], heads.ends[last], self.types[kind].name, probability)
+                for first, last, kind, probability in found
+                # Of two windows that hold a span, the one that gives it more context judges it.
+                if max(neighbours, key=lambda seen: _context(first, last, seen)) == words[number]
+            ]
+        return best_spans(spans, self.overlaps)
+
+    def out_of_reach(self, document: Document) -> dict[Span, str]:
+        heads = self.tokenizer.pieces(document).heads
+        starts, ends, words = set(heads.starts), set(heads.ends), [window.words for window in self.windows(document)]
+        reasons = {}
+        for span in document.spans:
+            first, last = _words_of(span, heads)
+            if span.start not in starts or span.end not in ends:
+                reasons[span] = "inside a word"
+            elif last - first >= self.max_words or all(_context(first, last, seen) < 0 for seen in words):
+                reasons[span] = "too long"
+        # With the earliest end first, the fewest are given up.
+        rest = [Span(s.start, s.end, s.type, -s.end) for s in document.spans if s not in reasons]
+        return reasons | dict.fromkeys(set(rest) - set(best_spans(rest, self.overlaps)), "nested")
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / _LEARNT).write_text(json.dumps({"max_words": self.max_words, "overlaps": self.overlaps}))
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        learnt = json.loads((folder / _LEARNT).read_text())
+        self.max_words, self.overlaps = learnt["max_words"], learnt["overlaps"]
+        self._obey_options()
+
+    def _obey_options(self) -> None:
+        self.max_words = self.options.max_words or self.max_words
+        if self.options.overlaps != "auto":
+            self.overlaps = self.options.overlaps
+
+    def _candidates(self, window: Window) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The first and the last word of every run that is short enough, counted within the window."""
+        words = window.words.stop - window.words.start
+        firsts, more = np.nonzero(np.add.outer(np.arange(words), np.arange(min(self.max_words, words))) < words)
+        return firsts, firsts + more
+
+    def _logits(self, hidden: torch.Tensor, window: Window) -> torch.Tensor:
+        import torch
+
+        arrays = window.word_positions, *self._candidates(window)
+        positions, firsts, lasts = (torch.as_tensor(array, device=self.device) for array in arrays)
+        return self.model.score(hidden[positions], firsts, lasts)
+
+
+def _words_of(span: Span, heads: WordHeads) -> tuple[int, int]:
+    """The first and the last word that it touches."""
+    return bisect_right(heads.ends, span.start), bisect_left(heads.starts, span.end) - 1
+
+
+def _context(first: int, last: int, window: slice) -> int:
+    """The words on a span's shorter side; negative if the window does not hold it."""
+    return min(first - window.start, window.stop - 1 - last)
+
+
+def _longest_to_try(documents: Sequence[Document]) -> int:
+    """Time grows with it, so the longest hundredth of the mentions does not set it."""
+    lengths = [
+        bisect_left(d.words.starts, span.end) - bisect_right(d.words.ends, span.start)
+        for d in documents
+        for span in d.spans
+    ]
+    return max(math.ceil(1.5 * np.quantile(lengths or [0], 0.99, method="higher")), _SHORTEST_LIMIT)
