@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cuda
+TORCH := $(shell grep -o '^torch==[0-9.]*' constraints.txt)
 GPU_PYTHON ?= $(BIN)/python
 
-.PHONY: install demo test gpu-test lint
+.PHONY: install demo test gpu-test library-test lint
 
 install: .venv/installed
 
@@ -16,6 +17,12 @@ test: .venv/installed-dev
 # With GPU_PYTHON=python3 it installs nothing, for a machine that has the libraries and no network.
 gpu-test: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed-dev)
 	tests/gpu/run.sh $(GPU_PYTHON) $(DEVICE)
+
+# GLiNER and SpanMarker have pins of their own, so each gets an environment.
+library-test: .venv/installed-dev
+	$(BIN)/nerbench env envs/gliner gliner $(TORCH)
+	$(BIN)/nerbench env envs/marker span-marker $(TORCH)
+	NERBENCH_TEST_ENVS=envs $(BIN)/pytest tests/libraries
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from reports.commands.arguments import Command, Group
 from reports.commands.check import check
 from reports.commands.data import data
 from reports.commands.doctor import doctor
+from reports.commands.env import env
 from reports.commands.predict import predict
 from reports.commands.report import report
 from reports.commands.score import score
@@ -38,6 +39,7 @@ app.command("systems", cls=Command)(list_systems)
 app.command(cls=Command)(check)
 app.command(cls=Command)(predict)
 app.command(cls=Command)(doctor)
+app.command(cls=Command)(env)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

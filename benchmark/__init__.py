@@ -1,6 +1,7 @@
 """The harness. What this module exports is its public interface; its submodules are not."""
 
 from benchmark.backend import Backend
+from benchmark.composite import Composite
 from benchmark.corpora.convert import convert_corpus
 from benchmark.corpora.entity_types import find_type, in_plain_words
 from benchmark.corpora.loading import load_corpus
@@ -17,6 +18,7 @@ from benchmark.experiment import Experiment
 from benchmark.files import cache_folder, write_whole, writing_whole
 from benchmark.finding import Finding
 from benchmark.hashing import hash_file, hash_value
+from benchmark.libraries import library_version
 from benchmark.metrics.reach import count_overlapping
 from benchmark.metrics.spans import UNTYPED, Score, Scores, score_spans, untyped
 from benchmark.metrics.squad import score_squad
@@ -30,6 +32,7 @@ from benchmark.tags import all_tags, parse_tag, spans_to_tags, tags_to_spans
 __all__ = [
     "UNTYPED",
     "Backend",
+    "Composite",
     "ContractError",
     "Corpus",
     "DeviceError",
@@ -70,6 +73,7 @@ __all__ = [
     "hash_squad",
     "hash_value",
     "in_plain_words",
+    "library_version",
     "load_corpus",
     "load_model",
     "load_squad",

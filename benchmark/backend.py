@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import psutil
-
 from benchmark.finding import Finding
 
 
@@ -33,6 +31,8 @@ class Backend:
 
     def count_threads(self) -> int:
         """How many a single run would use."""
+        import psutil  # late, since under --env this module must load without it
+
         if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
             return int(asked)
         cores = psutil.cpu_count(logical=False) or 1

@@ -1,14 +1,16 @@
 """Calling a system, and checking that what it returns keeps to the contract."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 
 from benchmark.documents import Document, Span
-from benchmark.errors import ContractError
-from benchmark.system import System, TypesSpans
+from benchmark.errors import ContractError, InputError
+from benchmark.system import Saves, System, TypesSpans
 
 
-def predict_checked(system: System, blind: Sequence[Document], types: Collection[str]) -> list[list[Span]]:
-    """Each document's spans in order and without repeats."""
+def predict_checked(system: System, blind: Sequence[Document], types: Collection[str] | None) -> list[list[Span]]:
+    """Each document's spans in order and without repeats. Without `types`, any will do."""
     predicted = system.predict(tuple(blind))  # a list sorted in place would be scored against the wrong documents
     if not isinstance(predicted, Sequence) or len(predicted) != len(blind):
         got = f"{len(predicted)} lists" if isinstance(predicted, Sequence) else type(predicted).__name__
@@ -23,7 +25,7 @@ def predict_checked(system: System, blind: Sequence[Document], types: Collection
                     f"document {document.id}: span [{span.start}, {span.end}) is empty "
                     f"or outside its {len(document.text)} characters"
                 )
-            if span.type not in types:
+            if types is not None and span.type not in types:
                 raise ContractError(f"document {document.id}: the type {span.type!r} is not in the task")
         checked.append(sorted(set(spans)))
     return checked
@@ -36,3 +38,10 @@ def type_gold_spans(system: TypesSpans, documents: Sequence[Document], types: Co
     if list(map(len, typed)) != list(map(len, offsets)) or any(name not in types for of in typed for name in of):
         raise ContractError("type_spans must return one of the task's types for each span that it is given")
     return typed
+
+
+def load_into(system: System, folder: Path) -> System:
+    if not isinstance(system, Saves):
+        raise InputError(f"{type(system).__name__} has no save and load")
+    returned: Any = system.load(folder)  # type: ignore[func-returns-value]
+    return returned if isinstance(returned, System) else system  # load may be a class method

@@ -7,10 +7,9 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import accumulate
-from typing import overload
-
-import regex
+from typing import Any, overload
 
 from benchmark.errors import InputError
 
@@ -18,7 +17,19 @@ LONGEST_TEXT = 5_000_000
 
 # Scripts written without spaces get one word a character, so that any mention can be tagged.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD = regex.compile(rf"[\w--[_{_UNSPACED}]]+|(?=\S)\X", regex.V1)
+
+
+@cache
+def word_pattern() -> Any:
+    import regex  # late, since under --env this module must load without it
+
+    return regex.compile(rf"[\w--[_{_UNSPACED}]]+|(?=\S)\X", regex.V1)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "WORD":  # the pattern's released name
+        raise AttributeError(name)
+    return word_pattern()
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -108,7 +119,7 @@ class Document:
                     f"span [{span.start}, {span.end}) is not a stretch of the text's {len(text)} characters"
                 )
         if not isinstance(words, Words):
-            words = Words((match.span() for match in WORD.finditer(text)) if words is None else words)
+            words = Words((match.span() for match in word_pattern().finditer(text)) if words is None else words)
         vars(self).update(id=id, text=text, spans=ordered, words=words, origin=origin)
         vars(self).update(group=group, irregular_tags=irregular_tags, is_sentence=is_sentence)
 

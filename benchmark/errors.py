@@ -1,9 +1,8 @@
 """The errors that mean "the input is wrong" and "the system is wrong", and helpers that word them."""
 
 import difflib
+import sys
 from collections.abc import Iterable
-
-from pydantic import ValidationError
 
 
 class InputError(Exception):
@@ -29,7 +28,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def first_line(error: BaseException) -> str:
     """A library's error, cut to what fits in a one-line message."""
-    if isinstance(error, ValidationError):
+    pydantic = sys.modules.get("pydantic")  # which the Python of --env may lack
+    if pydantic and isinstance(error, pydantic.ValidationError):
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         message = problem["msg"].removeprefix("Value error, ")

@@ -54,6 +54,7 @@ class Experiment(BaseModel):
     systems: _List[str] = Field(DEFAULT_SYSTEMS, min_length=1)
     variants: dict[str, dict[str, Any]] = {}  # name to {"system": ..., option: value}
     set: dict[str, dict[str, Any]] = {}  # system, or "*" for all, to {option: value}
+    env: dict[str, _Source] = {}  # system to the Python, or the environment's folder, that runs it
     recipe: Annotated[Literal["paper", "quick"] | None, BeforeValidator(_lowered)] = None
     tune: dict[str, Annotated[_List[Any], Field(min_length=1)]] = {}
     trials: Annotated[int, Field(gt=0, le=1000)] | None = None
@@ -117,6 +118,12 @@ class Experiment(BaseModel):
     @classmethod
     def _all_as_none(cls, value: object) -> object:
         return None if _lowered(value) == "all" else value
+
+    def python_for(self, name: str) -> str | None:
+        """From `env`, by any name of the system: its variant's, the one typed, or its class's."""
+        system = str(self.variants.get(name, {}).get("system", name))
+        by_name = {key.lower(): python for key, python in self.env.items()}
+        return next(filter(None, (by_name.get(own.lower()) for own in (name, system, system.rpartition(":")[2]))), None)
 
     @classmethod
     def from_toml(cls, path: str | Path, **overrides: Any) -> Self:

@@ -2,10 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, cast
 
 from benchmark.errors import InputError, first_line, unknown
 from benchmark.system import NO_NEUTRAL, Range, System
@@ -62,13 +60,13 @@ def resolve_options(system: type[System], name: str, values: Mapping[str, Any]) 
         resets = fields[key].default is None and isinstance(value, str) and value.lower() == "none"
         converted[key] = None if resets else value
     try:
-        return _adapter(system.Options).validate_python(converted)
-    except ValidationError as error:
+        return _adapter(cast(Any, system.Options)).validate_python(converted)
+    except ValueError as error:
         raise InputError(f"bad option {name}.{first_line(error)}") from error
 
 
 def options_as_json(options: Any) -> dict[str, Any]:
-    return _adapter(type(options)).dump_python(options, mode="json")
+    return _adapter(cast(Any, type(options))).dump_python(options, mode="json")
 
 
 def options_in_key(options: Any) -> dict[str, Any]:
@@ -88,5 +86,8 @@ def options_marked(system: type[System], kind: str) -> list[str]:
     return [name for name, field in option_fields(system).items() if field.metadata.get(kind)]
 
 
-# Making one takes milliseconds, and a plan creates thousands of systems.
-_adapter: Callable[[Any], TypeAdapter[Any]] = functools.lru_cache(maxsize=128)(TypeAdapter)
+@functools.lru_cache(maxsize=128)  # making one takes milliseconds, and a plan creates thousands of systems
+def _adapter(options: Any) -> Any:
+    from pydantic import TypeAdapter  # late, since under --env this module must load without it
+
+    return TypeAdapter(options)

@@ -14,6 +14,8 @@ from typing import Any
 from benchmark.backend import Backend
 from benchmark.errors import InputError, first_line, unknown
 from benchmark.hashing import hash_file, hash_value
+from benchmark.interpreters.process import find_python
+from benchmark.interpreters.proxy import Proxy, proxy_class
 from benchmark.options import (
     neutral_values,
     option_defaults,
@@ -39,6 +41,10 @@ BUILT_IN = {
     "countqa": "systems.qa.countqa:CountQA",
     "genqa": "systems.generative.genqa:GenerativeQA",
     "llm": "systems.generative.llm:LanguageModel",
+    "gliner": "systems.libraries.gliner:Gliner",
+    "spacy": "systems.libraries.spacy:Spacy",
+    "distilled": "systems.combined.distilled:Distilled",
+    "vote": "systems.combined.vote:Vote",
     "splitner": "systems.splitner:SplitNer",
     "splitner-nocharpattern": "systems.splitner:SplitNerWithoutFeatures",
     "splitner-seqtag": "systems.splitner:SplitNerSeqTag",
@@ -50,9 +56,12 @@ BUILT_IN = {
     "svm": "systems.classical.linear:Svm",
     "hmm": "systems.classical.hmm:HiddenMarkov",
 }
+# These names came after installed plugins could take them, so such a plugin keeps its name.
+LATER_NAMES = {"llm", "span", "gliner", "spacy", "distilled", "vote"}
 DEFAULT_SYSTEMS = ("msqa", "roberta")
 STEP_REFERENCE = "msqa"  # under a budget, every gradient-trained system takes as many steps as this one
 FORGETTING_SYSTEM = "msqa"
+GPU_BACKEND = "systems.neural:TorchBackend"  # for a plugin that declares none, in a Python of --env that has torch
 
 
 @dataclass(frozen=True)
@@ -65,10 +74,11 @@ class Plugin:
     target: str  # finds the class again from any folder
     code_hash: str = ""  # of a plugin's file or installed package; a built-in system has its `version` alone
     folder: Path | None = None  # the working folder that importing it changed to
+    python: Path | None = None  # from --env; `system` is then a proxy for the class in that Python
 
     @property
     def is_installed(self) -> bool:
-        return self.target not in BUILT_IN and ".py:" not in self.target
+        return bool(self.code_hash) and ".py:" not in self.target
 
     @property
     def own_label(self) -> str:
@@ -84,6 +94,8 @@ class Plugin:
         # A plugin without options may define an __init__ that takes none.
         system = self.system(options) if option_fields(self.system) else self.system()
         system.options = options
+        if self.system.member_options:
+            vars(system)["recipe"] = recipe  # which its members follow
         return system
 
     def choose_device(self, asked: str) -> str:
@@ -99,9 +111,14 @@ class Plugin:
         with _contained(self.folder):
             yield
 
+    def release(self) -> None:
+        """Lets the process of --env end, and free its memory and device. It starts again if it is needed."""
+        if issubclass(self.system, Proxy):
+            self.system.connection.release()
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process cannot import a class from a user's file by name.
-        return _found_again, (self.name, self.label, self.target, self.code_hash)
+        return _found_again, (self.name, self.label, self.target, self.code_hash, self.python)
 
 
 @contextmanager
@@ -110,21 +127,21 @@ def _contained(folder: Path | None = None) -> Iterator[None]:
         yield
 
 
-def _found_again(name: str, label: str, target: str, code_hash: str) -> Plugin:
-    plugin = find_system(target)
+def _found_again(name: str, label: str, target: str, code_hash: str, python: Path | None = None) -> Plugin:
+    plugin = find_system(target, python)
     if plugin.code_hash != code_hash:
         raise InputError(f"{target} has changed since the runs were planned")
     return replace(plugin, name=name, label=label)
 
 
 def known_systems() -> dict[str, str]:
-    """Name to import string. An installed plugin cannot take a built-in name."""
+    """Name to import string. An installed plugin cannot take a built-in name, except a later one."""
     return BUILT_IN | {name: entry.value for name, entry in _installed().items()}
 
 
 def _installed() -> dict[str, EntryPoint]:
     entries = sorted(entry_points(group="nerbench.systems"), key=lambda entry: entry.name)
-    return {entry.name: entry for entry in entries if entry.name not in BUILT_IN}
+    return {entry.name: entry for entry in entries if entry.name not in BUILT_IN.keys() - LATER_NAMES}
 
 
 def default_backend() -> Backend:
@@ -134,9 +151,12 @@ def default_backend() -> Backend:
     return backend
 
 
-def find_system(name: str) -> Plugin:
-    """Resolves a built-in name, an entry point or `FILE.py:Class`."""
-    if name in BUILT_IN:
+def find_system(name: str, python: str | Path | None = None) -> Plugin:
+    """Resolves a built-in name, an entry point or `FILE.py:Class`, here or in another Python."""
+    if python:
+        system, found = proxy_class(path := find_python(python), name)
+        return Plugin(name, found["label"], system, found["target"], found["code_hash"], python=path)
+    if name in BUILT_IN and not (name in LATER_NAMES and name in _installed()):
         return Plugin(name, name, pkgutil.resolve_name(BUILT_IN[name]), name)
     file, _, class_name = name.rpartition(":")
     if file.endswith(".py"):
@@ -145,8 +165,8 @@ def find_system(name: str) -> Plugin:
         raise InputError(f"name the class too, as in {name}:MySystem")
     installed = _installed()
     if entry := installed.get(name) or installed.get(name.lower()):
-        found, folder = _imported(name, entry.load)
-        return Plugin(name, entry.name, _checked(name, found), entry.name, _hash_package(entry), folder)
+        loaded, folder = _imported(name, entry.load)
+        return Plugin(name, entry.name, _checked(name, loaded), entry.name, _hash_package(entry), folder)
     if name.lower() in BUILT_IN:
         return replace(find_system(name.lower()), name=name)
     raise unknown("system", name, known_systems())

@@ -15,6 +15,8 @@ from benchmark.documents import Document, EntityType, Span
 
 T = TypeVar("T")
 Nesting = Literal["never", "across types", "always"]
+# A voter and a teacher train on the run's own data, and a voter gets a row. A student trains on what it is given.
+Role = Literal["voter", "teacher", "student"]
 
 CHECKPOINT_SECONDS = 600
 
@@ -133,6 +135,7 @@ class System(ABC):
     reads_questions: ClassVar[bool] = True
     reads_descriptions: ClassVar[bool] = False  # in place of the question, for a type that has one
     reads_unlabelled: ClassVar[bool] = False  # it learns from `Task.unlabelled`, and so gets --unlabelled too
+    member_options: ClassVar[Mapping[str, Role]] = {}  # those of a `Composite` that name other systems
 
     # Without one, torch is seeded once the system imports it, and asked for a device once `Task.device` is read.
     backend: ClassVar[Backend | None] = None
@@ -220,6 +223,14 @@ class Timing:
 class TimesWork(Protocol):
     def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
         """Found by doing a few seconds of the work. It writes nothing, and the system is thrown away afterwards."""
+
+
+def can_be_timed(system: type[System]) -> bool:
+    """A subclass with its own `fit` or `workload` does something that its parent's timing knows nothing of."""
+    for ancestor in system.__mro__:
+        if vars(ancestor).keys() & {"time_work", "workload", "fit"}:
+            return "time_work" in vars(ancestor)
+    return False
 
 
 @runtime_checkable

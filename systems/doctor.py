@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any, cast
 
 import numpy as np
 import psutil
@@ -132,7 +133,7 @@ def _tagger(model: str, load: _Load, device: str, precision: str) -> tuple[Tagge
     """With the same weights every time, and one batch for it."""
     sample = load_corpus("sample")
     task = Task(train=joined(sample.documents, [load.rows * load.window]), types=sample.types, device=device)
-    system = Tagger(Tagger.Options(model=model, window=load.window, precision=precision))
+    system = Tagger(Tagger.Options(model=model, window=load.window, precision=cast(Any, precision)))
     system.set_up(task)
     return system, task, system.training_examples(task)[: load.rows]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmark import Document, EntityType, Task, score_spans
 from benchmark.options import option_fields
-from benchmark.registry import find_system
+from benchmark.registry import BUILT_IN, find_system
 
 ROOT = Path(__file__).parents[1]
 DEVICE = os.environ.get("NERBENCH_TEST_DEVICE", "cpu")  # `make gpu-test` sets it
@@ -19,6 +19,12 @@ NAMES = {
 }
 FILLERS = ["we", "saw", "then", "left", "for", "with", "near", "today", "and", "met"]
 TYPES = (EntityType("LOC", "Where ?"), EntityType("PER", "Who ?"))
+IN_THIS_PYTHON = [name for name in BUILT_IN if name != "gliner"]  # which tests/libraries has
+OWN_OPTIONS = {  # for the systems that take no tiny model
+    "vote": {"members": "gazetteer,crf,hmm"},
+    "distilled": {"teacher": "gazetteer", "student": "crf"},
+    "spacy": {"floor": 40},
+}
 SILENT = "def predict(self, documents):\n    return [[] for _ in documents]\n"
 TINY_TRAINING = {"lr": 4e-3, "batch_size": 16, "epochs": 25, "warmup": 0.1, "patience": 25, "min_steps": 0}
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmark.documents import WORD
+from benchmark.documents import word_pattern
 from benchmark.lists import grouped
 
 _LEAST_SHARED = 2 / 3
@@ -27,7 +27,7 @@ def words_of(text: str) -> list[str]:
     """Without case or punctuation."""
     if text.isascii():  # the same words, several times sooner
         return _ASCII_WORD.findall(text.lower())
-    return [word for word in WORD.findall(text.casefold()) if word[0].isalnum()]
+    return [word for word in word_pattern().findall(text.casefold()) if word[0].isalnum()]
 
 
 def find_copies(texts: Sequence[str]) -> list[tuple[int, int]]:

@@ -5,23 +5,29 @@ import os
 import shutil
 import sys
 import traceback
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from filelock import Timeout
 
+from benchmark.documents import Document
 from benchmark.errors import ContractError, InputError
 from benchmark.execution.environment import Environment, Placement
-from benchmark.execution.fitting import Fitter
-from benchmark.execution.monitor import Show
+from benchmark.execution.fitting import Fitted, Fitter
+from benchmark.execution.members import MemberWork
+from benchmark.execution.monitor import RunMonitor, Show
 from benchmark.files import write_whole
 from benchmark.planning.rerun import config_file
 from benchmark.planning.run import Run
 from benchmark.registry import describe_failure
 from benchmark.store.folder import Store, stamp
-from benchmark.store.models import save_model
-from benchmark.system import Saves
+from benchmark.store.models import load_system, save_model
+from benchmark.store.stored import StoredRun
+from benchmark.system import Monitor
 
 log = logging.getLogger("nerbench")
 
@@ -42,6 +48,10 @@ class Attempt:
     replaces: Path | None = None  # the folder of the stored run that is to be redone
     replaced_stamp: int | None = None
     waits: bool = False  # for another command that is doing this run
+    failure_stamp: int | None = None  # of an earlier command's failure at this run
+    to_label: Sequence[Sequence[Document]] = ()  # for a composite that has this run as a member
+    member_attempts: Sequence["Attempt"] = ()  # this command's, which come first
+    member_folders: Mapping[str, Path | None] = field(default_factory=dict)  # by key, those stored before it
 
     def carry_out(self, placement: Placement, show: Show, output: Path | None = None) -> Status:
         """Call it in a process that does nothing else. `output` is the file that this process prints to."""
@@ -51,11 +61,12 @@ class Attempt:
                 claim.acquire(blocking=self.waits)
             except Timeout:
                 return Status("busy")
-            done = self.store.find(record, also=self.replaces)
-            if done and (done.folder != self.replaces or stamp(done.folder) != self.replaced_stamp):
+            if done := self._done():
                 log.info(f"{record.title}: another command has done it")
                 return Status("skipped", done.folder)
             self.store.note_start(record)
+            for member in self.member_attempts:
+                member._make_sure(placement, show)
             return Status("finished", self._train_and_store(placement, show, output))
         except (Exception, SystemExit) as error:
             is_worded = isinstance(error, ContractError | InputError)
@@ -72,20 +83,68 @@ class Attempt:
             log.error(message)
         return Status("failed", message=message)
 
+    def _done(self) -> StoredRun | None:
+        done = self.store.find(self.run.record, also=self.replaces)
+        return done if done and (done.folder != self.replaces or stamp(done.folder) != self.replaced_stamp) else None
+
+    def _make_sure(self, placement: Placement, show: Show) -> None:
+        """Of a member. Under Slurm its own task may still be at work, or not have begun."""
+        with self.store.claim(self.run.record.identity.key):
+            if self._done():
+                return
+        has_failed = self.store.failure_stamp(self.run.record) not in (None, self.failure_stamp)
+        if has_failed or replace(self, waits=True).carry_out(placement, show).state == "failed":
+            raise InputError(f"its member {self.run.record.identity.system} failed")
+
+    def _fitter(self, run: Run, placement: Placement, show: Show, checkpoints: Path) -> Fitter:
+        def work(member: Run) -> MemberWork:
+            key = member.record.identity.key
+            stored = self.store.find(member.record, also=self.member_folders.get(key))
+            fit = partial(self._fit_member, member, stored, placement, show, checkpoints / f"member-{key}")
+            return MemberWork(member, stored, self.store.labels(member.record), fit)
+
+        environment = Environment(run.config.backend, placement)
+        environment.take_over_process()
+        members = {name: list(map(work, named)) for name, named in run.members.items()}
+        return Fitter(run, environment, show, checkpoints, self.checkpoint_seconds, members)
+
+    def _fit_member(
+        self, run: Run, stored: StoredRun | None, placement: Placement, show: Show, checkpoints: Path
+    ) -> Fitted:
+        plugin = run.config.plugin
+        if stored:
+            run = replace(run, earlier_trials=dict(enumerate(stored.record.trials)))
+        fitter = self._fitter(run, placement, show, checkpoints)
+        # A system that does not learn is made anew, at no cost, and so gets today's server.
+        if not (stored and stored.has_model and plugin.system.learns() and not run.members):
+            log.info(f"{self.run.title}: fitting its member {plugin.label}.")
+            with plugin.contained():
+                return fitter.fit()
+        system = load_system(stored.folder / "model", placement.asked, {}, plugin.python)[0]
+        monitor = RunMonitor(run.task, None, show)
+        if isinstance(getattr(system, "monitor", None), Monitor):  # so that its tokens are counted
+            vars(system)["monitor"] = monitor
+        return Fitted(system, monitor, stored.record)
+
+    def _label_for_composites(self, fitted: Fitted) -> None:
+        cache = self.store.labels(self.run.record)
+        with suppress(Exception):  # this run is sound, and the composite will meet the error itself
+            for documents in self.to_label if self.run.can_work else ():
+                if not cache.get(blind := [document.without_spans() for document in documents]):
+                    cache.put(blind, fitted.label(blind))
+
     def _train_and_store(self, placement: Placement, show: Show, output: Path | None) -> Path:
         run, plugin, checkpoints = self.run, self.run.config.plugin, self.store.checkpoint_folder(self.run.record)
         if plugin.folder:
             os.chdir(plugin.folder)
-        environment = Environment(plugin.system.backend, placement)
-        environment.take_over_process()
-        finished, system = Fitter(run, environment, show, checkpoints, self.checkpoint_seconds).fit_and_predict()
+        finished, fitted = self._fitter(run, placement, show, checkpoints).fit_and_predict()
         # A run that is redone keeps a model if the one that it replaces did.
         keeps_model = self.keep_model or bool(self.replaces and (self.replaces / "model").is_dir())
 
         def add_files(folder: Path) -> None:
             write_whole(folder / "config.toml", config_file(run.rerun))
-            if keeps_model and run.can_work and isinstance(system, Saves):
-                save_model(system, plugin, run.record.corpus.types, folder / "model")
+            if keeps_model and run.can_work and run.config.can_be_saved:
+                save_model(fitted.system, plugin, run.record.corpus.types, folder / "model")
             if printed := printed_to(output):
                 write_whole(folder / "output.log", printed)
 
@@ -93,6 +152,7 @@ class Attempt:
         shutil.rmtree(checkpoints, ignore_errors=True)
         printed = f"; what it printed is in {folder / 'output.log'}" if (folder / "output.log").exists() else ""
         log.info(f"{run.title}: micro-F1 {100 * finished.scores.micro.f1:.2f}{printed}")
+        self._label_for_composites(fitted)
         return folder
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.backend import Backend
-from benchmark.contract import predict_checked, type_gold_spans
+from benchmark.contract import load_into, predict_checked, type_gold_spans
 from benchmark.documents import Document, Span
 from benchmark.errors import ContractError, InputError
 from benchmark.execution.environment import seed_everything
@@ -20,7 +20,6 @@ from benchmark.metrics.spans import score_spans
 from benchmark.options import option_fields, search_space_of
 from benchmark.protocols.tuning import search_points
 from benchmark.registry import Plugin, describe_failure, find_system
-from benchmark.store.models import load_into
 from benchmark.system import Saves, System, Task, TypesSpans
 
 _ODD_TEXTS = ("", " \n ", "Oslo", "\u200b \u0301 😀 <s> [SEP] </s> 東京 Oslo-Rome")
@@ -34,10 +33,14 @@ class _NotApplicableError(Exception):
 
 
 def check_system(
-    name: str, options: Mapping[str, Any] | None = None, recipe: str = "quick", device: str = "auto"
+    name: str,
+    options: Mapping[str, Any] | None = None,
+    recipe: str = "quick",
+    device: str = "auto",
+    env: str | Path | None = None,
 ) -> Iterator[Finding]:
-    """Yields each finding as it is made."""
-    plugin = find_system(name)
+    """Yields each finding as it is made. `env` is another Python to run the system under."""
+    plugin = find_system(name, env)
     with plugin.contained():
         plugin.create(options or {}, recipe).check(TYPES)
     with tempfile.TemporaryDirectory() as scratch:

@@ -47,7 +47,7 @@ def place_workers(experiment: Experiment, runs: Sequence[Run], devices: Devices)
     backend = default_backend() if default_backend().imports[0] in sys.modules else main_backend(runs)
     threads = max(backend.count_threads() // experiment.jobs, 1)
     # Told its own device, a worker neither tries the others nor repeats a warning. Another library must look itself.
-    libraries = {type(run.config.plugin.system.backend or Backend()) for run in runs} - {Backend}
+    libraries = {type(run.config.backend or Backend()) for run in runs} - {Backend}
     is_settled = libraries == {type(default_backend())}
     if experiment.jobs == 1:
         return [Placement(devices.chosen if is_settled else experiment.device, threads)]

@@ -13,7 +13,7 @@ from benchmark.execution.environment import Environment, Placement, seed_everyth
 from benchmark.execution.pool import WorkerDiedError, call_in_worker, modules_to_load
 from benchmark.experiment import Experiment
 from benchmark.lists import grouped
-from benchmark.planning.checks import check_systems, warn_about_data
+from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data
 from benchmark.planning.estimate import kind_of, price_of, seconds_of_arithmetic, workloads
 from benchmark.planning.pending import find_pending
 from benchmark.planning.plan import plan_runs
@@ -21,7 +21,7 @@ from benchmark.planning.run import Run
 from benchmark.planning.sbatch import check_sbatch
 from benchmark.registry import describe_failure
 from benchmark.store.folder import Store
-from benchmark.system import System, TimesWork, Timing, Workload
+from benchmark.system import TimesWork, Timing, Workload, can_be_timed
 
 log = logging.getLogger("nerbench")
 
@@ -56,6 +56,7 @@ def dry_run(experiment: Experiment) -> DryRun:
     check_systems(pending)
     works = dict(zip(pending, workloads(pending), strict=True))
     [placement] = place_workers(experiment.model_copy(update={"jobs": 1}), pending, devices)
+    release_interpreters(runs)
     forecasts = {run: Forecast(run.title, "stored", None, None) for run in runs}
     cached: set[str] = set()  # the names of what an earlier run will have left in a cache
     for own in grouped(pending, lambda run: id(run.config)).values():
@@ -87,10 +88,10 @@ def _time_system(
 ) -> tuple[float, list[Timing | None]]:
     """In a process like that of its runs, so that a crash or a held GPU stays there."""
     plugin = kinds[0][0].config.plugin
-    if _can_be_timed(plugin.system) or any(work for _, work in kinds):
+    if can_be_timed(plugin.system) or any(work for _, work in kinds):
         log.info(f"Timing {plugin.label}.")
         try:
-            modules = modules_to_load(plugin.system.backend, device)
+            modules = modules_to_load(kinds[0][0].config.backend, device)
             return call_in_worker(partial(_time_here, kinds, placement), modules)
         except (InputError, WorkerDiedError) as error:
             log.warning(f"{plugin.label} could not be timed, and its runs may fail likewise: {error}")
@@ -99,7 +100,7 @@ def _time_system(
 
 def _time_here(kinds: Sequence[tuple[Run, Workload | None]], placement: Placement) -> tuple[float, list[Timing | None]]:
     plugin = kinds[0][0].config.plugin
-    environment = Environment(plugin.system.backend, placement)
+    environment = Environment(kinds[0][0].config.backend, placement)
     environment.take_over_process()
     start_seconds = time.process_time()
     with plugin.contained():
@@ -111,9 +112,9 @@ def _time_run(run: Run, work: Workload | None, environment: Environment) -> Timi
         return Timing(0, 0)
     identity, plugin = run.record.identity, run.config.plugin
     environment.release_memory()
-    seed_everything(plugin.system.backend, identity.seed)
+    seed_everything(run.config.backend, identity.seed)
     system = run.config.create(identity.budget, run.config.trials(identity.budget)[0])
-    if isinstance(system, TimesWork) and _can_be_timed(plugin.system):
+    if isinstance(system, TimesWork) and can_be_timed(plugin.system):
         try:
             return system.time_work(environment.on_device(run.task), run.split.test)
         except Exception as error:
@@ -123,11 +124,3 @@ def _time_run(run: Run, work: Workload | None, environment: Environment) -> Timi
         return None
     trials = len(run.config.trials(identity.budget))  # which the workload has counted already
     return Timing(seconds_of_arithmetic(run, work, environment.device()) / trials, 0)
-
-
-def _can_be_timed(system: type[System]) -> bool:
-    """A subclass with its own `fit` or `workload` does something that its parent's timing knows nothing of."""
-    for ancestor in system.__mro__:
-        if vars(ancestor).keys() & {"time_work", "workload", "fit"}:
-            return "time_work" in vars(ancestor)
-    return False

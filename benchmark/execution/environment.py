@@ -8,8 +8,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ import psutil
 import wrapt
 
 from benchmark.backend import Backend
+from benchmark.libraries import imported_libraries
 from benchmark.planning.devices import describe_hardware, devices_to_share
 from benchmark.registry import default_backend
 from benchmark.system import Task
@@ -81,7 +80,7 @@ class Environment:
         facts = {"device": device, "hardware": describe_hardware(backend, device, self._placement.threads)}
         facts |= backend.describe(device, options)
         facts |= {"platform": platform.platform(), "python": platform.python_version(), "nerbench": VERSION}
-        return facts | _imported_libraries()
+        return facts | imported_libraries()
 
 
 class _TaskWithLateDevice(Task):
@@ -118,22 +117,3 @@ def _peak_of_process() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def _imported_libraries() -> dict[str, str]:
-    """The version of each installed package that this process has imported."""
-    imported = {name.partition(".")[0] for name in list(sys.modules)}
-    found = installed_libraries(tuple(sys.path))
-    return {name: version for name, (version, modules) in sorted(found.items()) if modules & imported}
-
-
-@cache
-def installed_libraries(path: tuple[str, ...]) -> dict[str, tuple[str, set[str]]]:
-    """Each package's version and top-level modules. `packages_distributions` tells the same in over a second."""
-    found: dict[str, tuple[str, set[str]]] = {}
-    for package in distributions(path=list(path)):
-        listing = package.read_text("RECORD") or package.read_text("top_level.txt") or ""
-        modules = {line.partition("/")[0].partition(",")[0].partition(".")[0] for line in listing.splitlines()}
-        if (facts := package.metadata) and (name := facts["Name"]) and name != "nerbench":
-            found.setdefault(name, (facts["Version"], modules))
-    return found

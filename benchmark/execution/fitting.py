@@ -1,21 +1,27 @@
 """Fitting or tuning a run's system, and predicting its test documents."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from benchmark.composite import Composite
 from benchmark.contract import predict_checked, type_gold_spans
-from benchmark.documents import Span
+from benchmark.documents import Document, Span
 from benchmark.errors import InputError
 from benchmark.execution.environment import Environment, seed_everything
+from benchmark.execution.members import MemberWork, reused
 from benchmark.execution.monitor import RunMonitor, Show
 from benchmark.files import write_whole
+from benchmark.interpreters.proxy import Proxy
+from benchmark.libraries import imported_libraries
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
 from benchmark.protocols.tuning import Trial, served, tune
+from benchmark.store.labels import Labels
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
 from benchmark.system import PinsResources, System, TypesSpans
@@ -24,7 +30,9 @@ log = logging.getLogger("nerbench")
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class _Candidate:
+    """The system of one trial."""
+
     system: System
     monitor: RunMonitor
     values: dict[str, Any]  # of the tuned options
@@ -47,17 +55,36 @@ class _Fitted:
 
 
 @dataclass(frozen=True)
+class Fitted:
+    system: System
+    monitor: RunMonitor
+    record: Record
+    members: Sequence[MemberWork] = ()
+
+    def label(self, documents: Sequence[Document]) -> Labels:
+        """Predicts documents without spans, and tells what that alone has cost."""
+        monitor = self.monitor
+        monitor.counters["predict"], monitor.seconds["predict"] = {}, 0
+        with monitor.phase("predict"):
+            spans = predict_checked(self.system, documents, self.record.identity.types)
+        for member in self.members:
+            member.book_predictions(monitor)
+        return Labels(spans=spans, seconds=monitor.seconds["predict"], counters=monitor.counters["predict"])
+
+
+@dataclass(frozen=True)
 class Fitter:
     run: Run
     environment: Environment
     show: Show
     checkpoints: Path
     checkpoint_seconds: float
+    members: Mapping[str, Sequence[MemberWork]] = field(default_factory=dict)  # a composite's voters and teachers
 
-    def fit_and_predict(self) -> tuple[UnsavedRun, System]:
+    def fit_and_predict(self) -> tuple[UnsavedRun, Fitted]:
         run, identity = self.run, self.run.record.identity
-        fitted, trials = self._tune() if identity.grid else (self._fit(0), [])
-        system, monitor, test = fitted.system, fitted.monitor, run.split.test
+        winner, trials = self._choose()
+        system, monitor, test = winner.system, winner.monitor, run.split.test
         predicted: list[list[Span]] = [[] for _ in test]
         typed_gold = None
         if run.can_work:
@@ -69,26 +96,61 @@ class Fitter:
                     typed_gold = type_gold_spans(system, test, identity.types)
         else:
             monitor.note("cannot work without training, so it scores 0")
+        fitted = self._finish(winner, trials)
+        out_of_reach = count_out_of_reach(system, test) if run.can_work else {}
+        record = fitted.record.model_copy(update={"out_of_reach": out_of_reach})
+        return UnsavedRun(record, test, predicted, run.split.train, typed_gold), fitted
+
+    def fit(self) -> Fitted:
+        """For a member, which is not tested."""
+        return self._finish(*self._choose())
+
+    def _choose(self) -> tuple[_Candidate, list[Trial]]:
+        return self._tune() if self.run.record.identity.grid else (self._fit(0), [])
+
+    def _finish(self, winner: _Candidate, trials: list[Trial]) -> Fitted:
+        system, monitor = winner.system, winner.monitor
+        members = [member for named in self.members.values() for member in named]
+        own_seconds, records = monitor.seconds["train"], []
+        for name, named in self.members.items():
+            is_voter = system.member_options[name] == "voter"
+            for member in named:
+                if member.run.can_work and (is_voter or member.was_used):
+                    member.book_training(monitor)
+                    member.book_predictions(monitor)
+                    records.append(member.record)
+                    for note in () if is_voter else member.record.notes:  # a voter's row has its own
+                        monitor.note(f"{name}: {note}")
+        added = monitor.seconds["train"] - own_seconds
+        memory, environment = self.environment.peak_memory(), self.environment.describe(system.options)
+        if isinstance(system, Proxy):
+            memory["main"], versions = system.facts()
+            environment = {name: fact for name, fact in environment.items() if name not in imported_libraries()}
+            environment |= versions
+        if records:
+            memory["main"] = max(memory["main"], *(record.peak_memory.get("main", 0) for record in records))
+            own = [environment["hardware"]] if "student" in system.member_options.values() else []
+            environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in records)}))
         results = {
-            "peak_memory": self.environment.peak_memory(),
+            "peak_memory": memory,
             "options": options_as_json(system.options),
-            "resources": fitted.resources,
-            "trials": trials,
-            "chosen": fitted.values,
+            "resources": winner.resources,
+            "trials": [
+                t.model_copy(update={"seconds": t.seconds + added}) if t.values == winner.values else t for t in trials
+            ],
+            "chosen": winner.values,
             "history": monitor.history,
             "counters": monitor.counters,
             "notes": monitor.notes,
-            "out_of_reach": count_out_of_reach(system, test) if run.can_work else {},
             "train_seconds": monitor.seconds["train"],
             "validation_seconds": monitor.seconds["validation"],
             "predict_seconds": monitor.seconds["predict"],
-            "environment": self.environment.describe(system.options),
+            "environment": environment,
             "finished": now(),
         }
-        record = Record.model_validate(dict(run.record) | results)
-        return UnsavedRun(record, test, predicted, run.split.train, typed_gold), system
+        return Fitted(system, monitor, Record.model_validate(dict(self.run.record) | results), members)
 
-    def _tune(self) -> tuple[_Fitted, list[Trial]]:
+    def _tune(self) -> tuple[_Candidate, list[Trial]]:
         points = self.run.config.trials(self.run.record.identity.budget)
         done = dict(self.run.earlier_trials)
 
@@ -106,15 +168,18 @@ class Fitter:
             log.info(f"{self.run.title}: {len(done)} of its {len(points)} trials are done already.")
         return tune(points, self._fit, done, keep)
 
-    def _fit(self, trial: int) -> _Fitted:
+    def _fit(self, trial: int) -> _Candidate:
         run, identity = self.run, self.run.record.identity
         values, resources = run.config.trials(identity.budget)[trial], run.resources[trial]
         if trial:
             self.environment.release_memory()
-        seed_everything(run.config.plugin.system.backend, identity.seed)
+        seed_everything(run.config.backend, identity.seed)
         system = run.config.create(identity.budget, values)
         _require_planned_resources(system, resources)
         monitor = RunMonitor(run.task, run.probe, self.show)
+        if isinstance(system, Composite):
+            stand_ins = {name: [reused(work, monitor) for work in named] for name, named in self.members.items()}
+            system.members = {**system.members, **stand_ins}
         folder = self.checkpoints / str(trial) if identity.grid else self.checkpoints
         task = replace(run.task, checkpoint_folder=folder, checkpoint_seconds=self.checkpoint_seconds, monitor=monitor)
         if run.can_work:
@@ -122,7 +187,7 @@ class Fitter:
             with monitor.phase("train"):
                 system.fit(task)
         options = options_as_json(system.options)
-        return _Fitted(system, monitor, {name: options[name] for name in values}, resources)
+        return _Candidate(system, monitor, {name: options[name] for name in values}, resources)
 
 
 def _require_planned_resources(system: System, planned: dict[str, str]) -> None:

@@ -47,6 +47,27 @@ class RunMonitor(Monitor):
             self.seconds[name] += time.perf_counter() - self._opened.pop(name)
             self._phase = outer
 
+    @property
+    def current_phase(self) -> str:
+        return self._phase
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.add_seconds(started - time.perf_counter())
+
+    def book(self, phase: str, seconds: float, counters: Mapping[str, float]) -> None:
+        """Adds work that was done elsewhere. Validation is a part of training."""
+        for name in ("train", phase) if phase == "validation" else (phase,):
+            self.seconds[name] += seconds
+        outer, self._phase = self._phase, phase
+        for name, amount in counters.items():
+            self.count(name, amount)
+        self._phase = outer
+
     def validating(self) -> AbstractContextManager[None]:
         return self.phase("validation")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.backend import Backend
-from benchmark.contract import predict_checked, type_gold_spans
+from benchmark.contract import load_into, predict_checked, type_gold_spans
 from benchmark.errors import DeviceError
 from benchmark.execution.environment import seed_everything
 from benchmark.execution.monitor import RunMonitor, Show
@@ -16,7 +16,6 @@ from benchmark.execution.pool import WorkerDiedError, call_in_worker
 from benchmark.execution.trivial_corpus import NAMES, TYPES, trivial_documents
 from benchmark.finding import Finding
 from benchmark.registry import Plugin, default_backend, describe_failure
-from benchmark.store.models import load_into
 from benchmark.system import Saves, System, Task, TypesSpans
 
 _CHECK = "pretend GPU"
@@ -25,6 +24,8 @@ _STEPS = 3
 
 def try_on_pretend_gpu(plugin: Plugin, options: Mapping[str, Any], recipe: str, uses_device: bool) -> Finding:
     backend = plugin.system.backend or default_backend()
+    if plugin.python:
+        return Finding(_CHECK, "skipped", "there is none under --env")
     if not (uses_device and backend.pretend_device):
         return Finding(_CHECK, "skipped", "its backend has none" if uses_device else "it runs on the CPU alone")
     try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmark.execution.attempt import Attempt, Status
+from benchmark.planning.run import Run
 
 log = logging.getLogger("nerbench")
 
@@ -36,10 +37,15 @@ class RunQueue:
         self.waiting = deque(attempts)
         self.progress = progress
         self.statuses: list[Status] = []
+        self._settled: set[Run] = set()
         self._total = len(self.waiting)
 
+    def has_ready(self) -> bool:
+        return any(map(self._is_ready, self.waiting))
+
     def take(self) -> Attempt:
-        if (attempt := self.waiting.popleft()).waits:
+        self.waiting.remove(attempt := next(filter(self._is_ready, self.waiting)))
+        if attempt.waits:
             log.info(f"{attempt.run.title}: waiting for the command that is doing it")
         return attempt
 
@@ -53,3 +59,7 @@ class RunQueue:
             self.waiting.append(replace(attempt, waits=True))
         else:
             self.statuses.append(status)
+            self._settled.add(attempt.run)
+
+    def _is_ready(self, attempt: Attempt) -> bool:
+        return all(member.run in self._settled for member in attempt.member_attempts)

@@ -14,14 +14,17 @@ from benchmark.execution.queue import Outcome, Progress, RunQueue
 from benchmark.execution.slurm import Slurm
 from benchmark.execution.workers import run_in_workers
 from benchmark.experiment import Experiment
-from benchmark.planning.checks import check_systems, warn_about_data, warn_of_unsaveable_models
+from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data, warn_of_unsaveable_models
 from benchmark.planning.estimate import warn_if_long_on_cpu
-from benchmark.planning.pending import find_pending
+from benchmark.planning.members import documents_to_label
+from benchmark.planning.pending import Pending, find_pending
 from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
 from benchmark.planning.sbatch import check_sbatch
 from benchmark.registry import BUILT_IN, find_system
+from benchmark.store.contents import Contents
 from benchmark.store.folder import Store, stamp
+from benchmark.store.stored import StoredRun
 from benchmark.wording import plural
 
 log = logging.getLogger("nerbench")
@@ -51,20 +54,16 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
         store.remove_used_checkpoints(planned.record, folder)
     _announce(experiment, runs, to_do, devices.chosen if devices else "Slurm")
 
-    root = experiment.out.resolve()
-    attempts = [
-        Attempt(
-            planned, Store(root), experiment.keep_models, experiment.checkpoint_every, _under(root, old), stamp(old)
-        )
-        for planned, old in pending.to_do.items()
-    ]
+    attempts = _attempts(experiment, pending, contents)
     outcome = Outcome(skipped=list(pending.stored.values()))
     if slurm:
         outcome.submitted.extend(slurm.submit(attempts))
     if not devices:
         return outcome
     queue = RunQueue(attempts, progress or Progress())
-    run_in_workers(queue, place_workers(experiment, to_do, devices), devices.chosen)
+    placements = place_workers(experiment, to_do, devices)
+    release_interpreters(runs)
+    run_in_workers(queue, placements, devices.chosen)
     for status in queue.statuses:
         if status.state == "failed":
             outcome.failed.append(status.message)
@@ -74,12 +73,36 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
     return outcome
 
 
+def _attempts(experiment: Experiment, pending: Pending, contents: Contents) -> list[Attempt]:
+    store = Store(root := experiment.out.resolve())
+    to_label = documents_to_label(list(pending.to_do))
+    folders = {key: _under(root, run.folder) for key, run in contents.by_key().items() if isinstance(run, StoredRun)}
+    attempts: dict[str, Attempt] = {}
+    for run in sorted(pending.to_do, key=lambda run: len(run.all_members)):  # members before their composites
+        old, members = pending.to_do[run], [member.record.identity.key for member in run.all_members]
+        for redone in [run, *run.all_members] if experiment.force else ():
+            store.labels(redone.record).clear()
+        attempts[run.record.identity.key] = Attempt(
+            run,
+            store,
+            experiment.keep_models,
+            experiment.checkpoint_every,
+            _under(root, old),
+            stamp(old),
+            failure_stamp=store.failure_stamp(run.record),
+            to_label=to_label.get(run.record.identity.key, ()),
+            member_attempts=[attempts[key] for key in members if key in attempts],
+            member_folders={key: folders[key] for key in members if key in folders},
+        )
+    return [attempts[run.record.identity.key] for run in pending.to_do]
+
+
 def _try_plugins(experiment: Experiment) -> None:
     """Planning imports each plugin into this process, so a worker first makes sure that it can survive that."""
     for name in experiment.systems:
         target = str(experiment.variants.get(name, {}).get("system", name))
         try:
-            if target.lower() not in BUILT_IN:
+            if target.lower() not in BUILT_IN and not experiment.python_for(name):
                 call_in_worker(partial(_create, target))
         except WorkerDiedError as error:
             raise InputError(f"system '{target}' failed to import or start: {error}") from error

@@ -98,7 +98,7 @@ class _Task:
         log.handlers = [logging.StreamHandler()]
         attempt: Attempt = pickle.loads(self.plan.read_bytes())[self.index]
         log.info(attempt.run.title)
-        threads = (attempt.run.config.plugin.system.backend or Backend()).count_threads()
+        threads = (attempt.run.config.backend or Backend()).count_threads()
         status = attempt.carry_out(Placement(self.device, threads), lambda phase, done, total: None)
         if status.state == "busy":  # waiting for it would keep a GPU idle
             log.info("Another command is doing this run.")

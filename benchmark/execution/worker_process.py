@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 
 from benchmark.errors import InputError
-from benchmark.execution.environment import installed_libraries
+from benchmark.libraries import installed_libraries
 from benchmark.registry import default_backend
 
 log = logging.getLogger("nerbench")

@@ -25,10 +25,10 @@ def run_in_workers(runs: RunQueue, placements: Sequence[Placement], device: str)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
             while busy or runs.waiting:
-                while free and runs.waiting:
+                while free and runs.has_ready():
                     placement = free.pop(0)
                     assignment = _Assignment(runs.take(), placement, Path(scratch, f"{placement.worker}.log"))
-                    backend = assignment.attempt.run.config.plugin.system.backend
+                    backend = assignment.attempt.run.config.backend
                     worker = take_worker(idle, modules_to_load(backend, device))
                     busy[worker] = assignment
                     worker.give(partial(assignment.attempt.carry_out, placement), assignment.output, inbox)

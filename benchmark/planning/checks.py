@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from benchmark.errors import InputError
 from benchmark.planning.run import Run
 from benchmark.store.data_warnings import data_warnings
-from benchmark.system import Saves
 
 log = logging.getLogger("nerbench")
 
@@ -34,5 +33,12 @@ def warn_about_data(runs: Sequence[Run]) -> None:
 
 
 def warn_of_unsaveable_models(runs: Sequence[Run]) -> None:
-    if unable := {run.config.plugin.label for run in runs if not issubclass(run.config.plugin.system, Saves)}:
+    if unable := {run.config.plugin.label for run in runs if not run.config.can_be_saved}:
         log.warning(f"no model can be kept of {', '.join(sorted(unable))}, for lack of save and load")
+
+
+def release_interpreters(runs: Sequence[Run]) -> None:
+    """Planning and checks have used the Pythons of --env, which would hold their memory while the runs are done."""
+    for config in {id(run.config): run.config for run in runs}.values():
+        for part in (config, *config.all_members):
+            part.plugin.release()

@@ -1,119 +1,37 @@
-"""The systems of an experiment, each with the option values and tuning grid that the user gave it."""
+"""Reading an experiment's flags into a configuration for each of its systems."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from benchmark.errors import InputError, unknown
 from benchmark.experiment import EVERY_SYSTEM, Experiment
+from benchmark.hashing import hash_value
+from benchmark.lists import as_list
 from benchmark.options import (
-    neutral_values,
-    option_defaults,
     option_fields,
-    options_as_json,
-    options_in_key,
-    options_marked,
-    search_space_of,
 )
+from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.forgetting import replay_options
-from benchmark.protocols.tuning import grid_points, search_points
 from benchmark.registry import STEP_REFERENCE, Plugin, find_system
-from benchmark.system import HasIdleOptions, Range, System
 
 log = logging.getLogger("nerbench")
 
 
-@dataclass(frozen=True)
-class SystemConfig:
-    plugin: Plugin
-    recipe: str
-    values: Mapping[str, Any]
-    grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    trial_count: int | None = None  # from --trials, which searches a space in place of the grid
-    own_steps: bool = False  # a budget sets no step limit
-    idle: Mapping[str, Any] = field(default_factory=dict)  # options at their neutral values, as they would do nothing
-    _resources: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
-    _points: dict[int | None, list[dict[str, Any]]] = field(default_factory=dict, init=False, compare=False)
-
-    def trials(self, budget: int | None) -> list[dict[str, Any]]:
-        """Every setting to try; one empty one if nothing is tuned, or there is nothing to train on."""
-        ignored = self.ignored_options(budget)
-        space = {name: values for name, values in self.space.items() if budget != 0 and name not in ignored}
-        if not (self.trial_count and space):
-            return grid_points({name: self.grid[name] for name in space})
-        if budget not in self._points:
-            recipe = options_as_json(self.create(budget).options)
-            first = {name: self.grid[name][0] if name in self.grid else recipe[name] for name in space}
-            self._points[budget] = search_points(space, first, self.trial_count)
-        return self._points[budget]
-
-    @property
-    def space(self) -> dict[str, Range | Sequence[Any]]:
-        """What is tuned. An option that the user sets is not, and --tune gives one its choices."""
-        declared = search_space_of(self.plugin.system, self.plugin.label) if self.trial_count else {}
-        return {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
-
-    def takes_steps(self, budget: int | None) -> bool:
-        """Whether it gets a step limit."""
-        return bool(budget) and self.plugin.system.gradient_trained and not self.own_steps
-
-    def ignored_options(self, budget: int | None) -> tuple[str, ...]:
-        """Those that a budget's step limit overrides."""
-        return self.plugin.system.length_options if budget and not self.own_steps else ()
-
-    def create(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> System:
-        return self.plugin.create({**self.idle, **self.values, **(trial or {})}, self.recipe, budget)
-
-    def on_plenty(self, documents: int) -> "SystemConfig":
-        """For at least this many documents with mentions. An option that they make idle stays out of the key."""
-        with self.plugin.contained():
-            options = [self.create(None, trial).options for trial in self.trials(None)]
-        idle = [set(own.idle_options(documents) if isinstance(own, HasIdleOptions) else ()) for own in options]
-        if not (names := set.intersection(*idle)):
-            return self
-        return replace(self, idle=neutral_values(self.plugin.system, sorted(names)))
-
-    def changed_options(self, budget: int | None) -> dict[str, Any]:
-        """Those that the user set away from the recipe, and that can change the result."""
-        options = self.create(budget, self.trials(None)[0]).options
-        recipe = option_defaults(self.plugin.system, self.recipe, budget)
-        given = self.values.keys() - {*self.ignored_options(budget), *options_marked(self.plugin.system, "runtime")}
-        values = options_as_json(options)
-        return {name: values[name] for name in recipe if name in given and getattr(options, name) != recipe[name]}
-
-    def resources(self, budget: int | None) -> list[dict[str, str]]:
-        """For each trial, its models and files by revision or content."""
-        found = []
-        for trial in self.trials(budget):
-            system = self.create(budget, trial)
-            # Remembered, since asking may mean a request to the Hub, or hashing gigabytes.
-            if (key := repr(system.options)) not in self._resources:
-                self._resources[key] = system.resources()
-            found.append(self._resources[key])
-        return found
-
-    def identify(self, budget: int | None) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        """The fixed options and the grid, as they stand in a run's key."""
-        trials, resources = self.trials(budget), self.resources(budget)
-        options = [self.create(budget, trial).options for trial in trials]
-        described = [options_as_json(own) | named for own, named in zip(options, resources, strict=True)]
-        varying = [name for name in described[0] if any(other[name] != described[0][name] for other in described)]
-        tuned = [*trials[0], *varying]
-        left_out = {*tuned, *self.ignored_options(budget)}
-        fixed = options_in_key(options[0])
-        absent = option_fields(self.plugin.system).keys() - fixed.keys()  # at their neutral values
-        unnamed = {*absent, *options_marked(self.plugin.system, "runtime")}
-        fixed |= {name: value for name, value in resources[0].items() if name not in unnamed}
-        return (
-            {name: value for name, value in fixed.items() if name not in left_out},
-            {name: list(dict.fromkeys(trial[name] for trial in described)) for name in tuned},
-        )
-
-
 def configure_systems(experiment: Experiment, recipe: str) -> list[SystemConfig]:
-    configs = [_config_named(name, experiment, recipe) for name in experiment.systems]
-    _require_known_targets(experiment, configs)
+    """A composite comes after its members, and a voter is added if it was not listed."""
+    configurer = _Configurer(experiment, recipe)
+    listed = [configurer.config(name) for name in experiment.systems]
+    voters = [
+        voter for config in listed for part in (config, *config.all_members) for voter in part.members_as("voter")
+    ]
+    labels = [config.plugin.label for config in listed]
+    added = {voter.plugin.label: voter for voter in voters if voter.plugin.label not in labels}
+    if added:
+        log.info(f"The members of a vote get rows too: {', '.join(added)}.")
+    configs = sorted([*added.values(), *listed], key=lambda config: len(config.all_members))
+    _require_known_targets(experiment, [part for config in configs for part in (config, *config.all_members)])
     for config in configs:
         given = config.grid.keys() | config.values.keys()
         if config.plugin.label == STEP_REFERENCE:
@@ -138,9 +56,60 @@ def step_reference(experiment: Experiment, recipe: str) -> SystemConfig:
     lengths = find_system(STEP_REFERENCE).system.length_options
     shared = {name: value for name, value in experiment.set.get(EVERY_SYSTEM, {}).items() if name not in lengths}
     narrowed = experiment.model_copy(
-        update={"tune": {}, "trials": None, "steps": "equal", "set": experiment.set | {EVERY_SYSTEM: shared}}
+        update={"tune": {}, "trials": None, "steps": "equal", "env": {}, "set": experiment.set | {EVERY_SYSTEM: shared}}
     )
     return _config_named(STEP_REFERENCE, narrowed, recipe)
+
+
+class _Configurer:
+    """Gives a system one configuration, whether it is listed, a member of another, or both."""
+
+    def __init__(self, experiment: Experiment, recipe: str) -> None:
+        self.experiment, self.recipe = experiment, recipe
+        self._known: dict[str, SystemConfig] = {}
+
+    def config(self, name: str, within: tuple[str, ...] = ()) -> SystemConfig:
+        name = self._as_listed(name) if within else name
+        if name in within:
+            raise InputError(f"{name} cannot be a member of itself")
+        if name not in self._known:
+            config = _config_named(name, self.experiment, self.recipe)
+            self._known[name] = (
+                self._with_members(config, (*within, name)) if config.plugin.system.member_options else config
+            )
+        return self._known[name]
+
+    def _as_listed(self, name: str) -> str:
+        """A member may go by the name that the tables give it, which for a plugin's file is its class."""
+        listed = {own.rpartition(":")[2].lower(): own for own in (*self.experiment.variants, *self.experiment.systems)}
+        return name if name in self.experiment.systems else listed.get(name.lower(), name)
+
+    def _with_members(self, config: SystemConfig, within: tuple[str, ...]) -> SystemConfig:
+        options, members = config.create(None).options, {}
+        for option, role in config.plugin.system.member_options.items():
+            if option in config.grid:
+                raise InputError(f"--tune {option}: to compare members, give each choice a variant")
+            names = as_list(getattr(options, option))
+            if not names and role == "voter":
+                others = (name for name in self.experiment.systems if name not in within)
+                names = [name for name in others if not _plugin_of(name, self.experiment).system.member_options]
+            named = [self.config(name, within) for name in names]
+            if len({member.plugin.label for member in named}) < len(named):
+                raise InputError(f"{config.plugin.label}.{option} names a system twice")
+            members[option] = [replace(m, grid={}, trial_count=None) for m in named] if role == "student" else named
+        names_of = {option: ",".join(member.plugin.name for member in named) for option, named in members.items()}
+        keys = {option: _key_of(named) for option, named in members.items()}
+        return replace(config, values={**config.values, **names_of}, members=members, member_keys=keys)
+
+
+def _key_of(members: Sequence[SystemConfig]) -> str:
+    """Their names, and a hash of all that decides their results, whatever the data and the budget."""
+    parts = []
+    for member in members:
+        with member.plugin.contained():
+            own = [member.plugin.own_label, member.plugin.system.version, member.plugin.code_hash]
+            parts.append([*own, *member.identify(None), len(member.trials(None))])
+    return f"{','.join(member.plugin.label for member in members)} #{hash_value(parts)[:12]}"
 
 
 def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfig:
@@ -163,7 +132,7 @@ def _plugin_of(name: str, experiment: Experiment) -> Plugin:
     system = experiment.variants[name].get("system") if name in experiment.variants else name
     if not isinstance(system, str):
         raise InputError(f"variant '{name}' must name its system, as in system = \"roberta\"")
-    return find_system(system)
+    return find_system(system, experiment.python_for(name))
 
 
 def _shared_values(experiment: Experiment) -> dict[str, Any]:
@@ -184,9 +153,10 @@ def _require_known_targets(experiment: Experiment, configs: list[SystemConfig]) 
     targets += experiment._listed_in_file
     if any(experiment.budgets) and experiment.steps == "equal":
         targets.append(STEP_REFERENCE)
-    for target in experiment.set:
-        if target != EVERY_SYSTEM and target.lower() not in map(str.lower, targets):
-            raise InputError(f"--set names a system that is not in this run: {unknown('system', target, targets)}")
+    for flag, named in {"--set": experiment.set.keys() - {EVERY_SYSTEM}, "--env": experiment.env.keys()}.items():
+        for target in sorted(named):
+            if target.lower() not in map(str.lower, targets):
+                raise InputError(f"{flag} names a system that is not in this run: {unknown('system', target, targets)}")
     options = sorted({name for config in configs for name in option_fields(config.plugin.system)})
     for name in [*experiment.tune, *_shared_values(experiment)]:
         left_out = (_plugin_of(system, experiment) for system in experiment._listed_in_file)

@@ -13,11 +13,11 @@ from benchmark.system import PlansWork
 
 def main_backend(runs: Sequence[Run]) -> Backend:
     """That of the first system that may use a GPU, or else the plain one."""
-    for system in (run.config.plugin.system for run in runs):
-        if system.backend is None and issubclass(system, PlansWork):  # its estimate is that of an encoder
+    for config in (run.config for run in runs):
+        if config.backend is None and issubclass(config.plugin.system, PlansWork):  # its estimate is that of an encoder
             return default_backend()
-        if system.backend is not None and type(system.backend) is not Backend:
-            return system.backend
+        if config.backend is not None and type(config.backend) is not Backend:
+            return config.backend
     return Backend()
 
 

@@ -85,6 +85,8 @@ def price_of(run: Run, counted: set[str]) -> dict[str, float] | None:
         parts = [system.price(run.task, run.split.validation) for system in systems if run.record.identity.grid]
         tests = [system.price(run.task, run.split.test) for system in systems]
     parts.append(max(tests, key=lambda prices: sum(price["tokens_in"] for price in prices.values())))
+    if not any(parts) and run.members:  # a composite without a server among its members
+        return None
     new = {name: price for prices in parts for name, price in prices.items() if name not in counted}
     counted.update(new)
     totals = {name: sum(price[name] for price in new.values()) for name in ("tokens_in", "tokens_out", "cost")}
@@ -98,7 +100,7 @@ def _operations(work: Workload) -> tuple[int, int]:
 
 def seconds_of_arithmetic(run: Run, work: Workload, device: str) -> float:
     """Rough, as it leaves out all else that a step does. On a GPU that is most of it."""
-    backend, (training, prediction) = run.config.plugin.system.backend, _operations(work)
+    backend, (training, prediction) = run.config.backend, _operations(work)
     return training / _speed(backend, device, training=True) + prediction / _speed(backend, device, training=False)
 
 

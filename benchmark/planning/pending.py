@@ -13,7 +13,6 @@ from benchmark.store.data_versions import may_supersede
 from benchmark.store.record import Record
 from benchmark.store.stored import StoredRun
 from benchmark.store.upgrade import adopt
-from benchmark.system import Saves
 
 log = logging.getLogger("nerbench")
 
@@ -57,7 +56,7 @@ def _redo_damaged(run: Run, folder: Path, damage: str) -> Path:
 
 
 def _lacks_model(run: Run, stored: StoredRun) -> bool:
-    return run.can_work and issubclass(run.config.plugin.system, Saves) and not stored.has_model
+    return run.can_work and run.config.can_be_saved and not stored.has_model
 
 
 def _news_for(stored: StoredRun, planned: Record) -> dict[str, object]:

@@ -13,10 +13,12 @@ from benchmark.documents import Corpus, EntityType, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.options import options_marked
-from benchmark.planning.configs import SystemConfig, configure_systems, step_reference
+from benchmark.planning.configs import configure_systems, step_reference
+from benchmark.planning.members import with_planned_members
 from benchmark.planning.repeats import earlier_trials, without_needless_seeds
 from benchmark.planning.rerun import data_settings, draw_settings, system_settings
 from benchmark.planning.run import Run
+from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.amounts import FEWEST, amounts_of
 from benchmark.protocols.budgets import SubsetRecord
 from benchmark.protocols.equal_steps import EqualSteps
@@ -26,7 +28,6 @@ from benchmark.protocols.splits import Draw, Splitter
 from benchmark.store.contents import Contents
 from benchmark.store.data_versions import data_version
 from benchmark.store.record import OWN_STEPS, CorpusRecord, DataVersion, Identity, Record
-from benchmark.system import System
 
 log = logging.getLogger("nerbench")
 
@@ -60,7 +61,7 @@ def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[
         for config in (on_whole if amount.is_whole else configs)
     ]
     runs = without_needless_seeds(list({run.record.identity.key: run for run in runs}.values()), contents)
-    return earlier_trials(runs, contents) if experiment.trials and not experiment.force else runs
+    return with_planned_members(earlier_trials(runs, contents) if experiment.trials and not experiment.force else runs)
 
 
 def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
@@ -83,9 +84,18 @@ def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
     return corpus, version, source.omissions
 
 
-def _wording_read(system: type[System], types: Sequence[EntityType]) -> dict[str, str]:
+def _is_deterministic(config: SystemConfig) -> bool:
+    members = [member for named in config.members.values() for member in named]
+    return all(map(_is_deterministic, members)) if members else config.plugin.system.deterministic
+
+
+def _wording_read(config: SystemConfig, types: Sequence[EntityType]) -> dict[str, str]:
+    system = config.plugin.system
     asked = {kind.name: kind.question for kind in types if system.reads_questions}
-    return asked | {kind.name: kind.description for kind in types if system.reads_descriptions and kind.description}
+    asked |= {kind.name: kind.description for kind in types if system.reads_descriptions and kind.description}
+    for member in config.all_members:
+        asked |= {f"{member.plugin.label}: {name}": text for name, text in _wording_read(member, types).items()}
+    return asked
 
 
 @dataclass(frozen=True)
@@ -129,10 +139,19 @@ class _Planner:
         plugin, system, types = config.plugin, config.plugin.system, self.corpus.types
         amount, budget = draw.amount, draw.amount.budget
         described = self._describe(config, budget)
-        split = self.splitter.split(draw, tuned=bool(described.grid))
+        members = {
+            name: [self.run(member, draw, None) for member in named]
+            for name, named in config.members.items()
+            if config.role(name) != "student"
+        }
+        parts = [run for named in members.values() for run in named]
+        # A composite has used whatever labels and text its members have.
+        tuned = bool(described.grid) or any("validation" in run.split.subsets for run in parts)
+        reads_unlabelled = system.reads_unlabelled or any("unlabelled" in run.record.sizes for run in parts)
+        split = self.splitter.split(draw, tuned)
         facts = self.splitter.facts(split)
         sizes = dict(split.sizes)
-        if system.reads_unlabelled:
+        if reads_unlabelled:
             split = self.splitter.with_all_unlabelled(split, draw.fold)
             sizes["unlabelled"] = Size.of(split.unlabelled)
         steps, rule = self._step_limit(config, draw)
@@ -145,7 +164,7 @@ class _Planner:
             grid=described.grid,
             trials=len(described.resources) if described.grid and config.trial_count else None,
             types=[kind.name for kind in types],
-            questions=_wording_read(system, types),
+            questions=_wording_read(config, types),
             test_set=self.splitter.test_set,
             training_set=self.splitter.training_set,
             data=split.training_hash if amount.is_drawn else "",
@@ -157,7 +176,7 @@ class _Planner:
             step_limit=steps,
             step_rule=rule,
             squad_probe=probe.hash if probe else "",
-            unlabelled=self.splitter.own_text_hash if system.reads_unlabelled else "",
+            unlabelled=self.splitter.own_text_hash if reads_unlabelled else "",
         )
         record = Record(
             identity=identity,
@@ -174,10 +193,12 @@ class _Planner:
             subsets={role: SubsetRecord.of(subset) for role, subset in split.subsets.items()},
             duplicates=split.duplicates,
             facts=facts,
-            deterministic=system.deterministic,
+            deterministic=_is_deterministic(config),
+            members={name: [member.plugin.label for member in named] for name, named in config.members.items()},
         )
         which = draw_settings(draw)
-        return Run(record, config, split, described.resources, self._data_settings | which | described.rerun, probe)
+        rerun = self._data_settings | which | described.rerun
+        return Run(record, config, split, described.resources, rerun, probe, members=members)
 
     def _describe(self, config: SystemConfig, budget: int | None) -> _Described:
         if (key := (id(config), budget)) not in self._described:
@@ -193,7 +214,7 @@ class _Planner:
 
     def _step_limit(self, config: SystemConfig, draw: Draw) -> tuple[int | None, str]:
         """The limit, and the rule behind it."""
-        if not (budget := draw.amount.budget) or not config.plugin.system.gradient_trained:
+        if not (budget := draw.amount.budget) or not config.obeys_step_limit:
             return None, ""
         if config.own_steps:
             return None, OWN_STEPS

@@ -9,9 +9,10 @@ import tomlkit
 from benchmark.corpora.loading import source_name
 from benchmark.experiment import Experiment
 from benchmark.options import options_as_json
-from benchmark.planning.configs import SystemConfig
+from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.amounts import FEWEST
 from benchmark.protocols.splits import Draw
+from benchmark.registry import Plugin
 from benchmark.system import PinsResources
 
 _SOURCES = ("dataset", "train", "validation", "test")
@@ -36,8 +37,21 @@ def draw_settings(draw: Draw) -> dict[str, Any]:
 
 
 def system_settings(config: SystemConfig, budget: int | None, reference: SystemConfig | None) -> dict[str, Any]:
-    """`reference` is the system that sets this one's steps, if any does."""
+    """`reference` is the system that sets this one's steps, if any does. A composite has its members' settings too."""
+    settings = _own_settings(config, budget, reference)
+    for member in config.all_members:
+        theirs = _own_settings(member, budget, reference)
+        for name in ("variants", "set", "env", "tune"):
+            settings[name] = theirs.get(name, {}) | settings.get(name, {})
+        settings |= {name: theirs[name] for name in ("trials", "steps") if name in theirs}
+        if "unlabelled" not in theirs:
+            settings.pop("unlabelled", None)
+    return settings
+
+
+def _own_settings(config: SystemConfig, budget: int | None, reference: SystemConfig | None) -> dict[str, Any]:
     plugin, values = config.plugin, _given_values(config, budget, config.resources(budget)[0])
+    values |= {name: ",".join(_findable(member.plugin) for member in named) for name, named in config.members.items()}
     by_system = {}
     if reference:  # only its tokenizer is used, so its models need their full paths but no revisions
         by_system[reference.plugin.label] = _given_values(reference, budget, dict.fromkeys(reference.values, ""))
@@ -50,6 +64,8 @@ def system_settings(config: SystemConfig, budget: int | None, reference: SystemC
         by_system[plugin.label] = by_system.get(plugin.label, {}) | {
             k: v for k, v in values.items() if k not in ignored
         }
+    if plugin.python:
+        settings["env"] = {plugin.label: str(plugin.python)}
     if not plugin.system.reads_unlabelled:
         settings["unlabelled"] = []
     tuned = config.trials(budget)[0]
@@ -59,6 +75,10 @@ def system_settings(config: SystemConfig, budget: int | None, reference: SystemC
         settings["steps"] = "own"
     grid = {name: list(config.grid[name]) for name in tuned if name in config.grid}
     return settings | {"set": {label: own for label, own in by_system.items() if own}, "tune": grid}
+
+
+def _findable(plugin: Plugin) -> str:
+    return plugin.target if plugin.label == plugin.own_label else plugin.label
 
 
 def _given_values(config: SystemConfig, budget: int | None, resources: Mapping[str, str]) -> dict[str, Any]:

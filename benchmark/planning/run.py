@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from benchmark.planning.configs import SystemConfig
+from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.probes import Probe
 from benchmark.protocols.splits import Split
 from benchmark.protocols.tuning import Trial
@@ -19,6 +19,12 @@ class Run:
     rerun: dict[str, object]  # the settings of an experiment that has just this run
     probe: Probe | None = None
     earlier_trials: dict[int, Trial] = field(default_factory=dict)  # by number, from a stored run with other --trials
+    members: dict[str, list["Run"]] = field(default_factory=dict)  # by option, a composite's voters and teachers
+
+    @property
+    def all_members(self) -> list["Run"]:
+        """With those of its members."""
+        return [run for named in self.members.values() for member in named for run in (*member.all_members, member)]
 
     @property
     def title(self) -> str:

@@ -37,7 +37,7 @@ def sbatch_options(experiment: Experiment, needs_gpu: bool = True, megabytes: in
 
 def may_use_gpu(runs: Sequence[Run]) -> bool:
     """A plugin that declares no backend may."""
-    return any(type(run.config.plugin.system.backend) is not Backend for run in runs)
+    return any(type(run.config.backend) is not Backend for run in runs)
 
 
 def megabytes_needed(runs: Sequence[Run]) -> int:

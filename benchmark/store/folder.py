@@ -13,6 +13,7 @@ from benchmark.errors import InputError
 from benchmark.files import slug, write_whole
 from benchmark.store.cache import Cache
 from benchmark.store.contents import RUN_FOLDERS, Contents, Unfinished, read_contents
+from benchmark.store.labels import LabelCache
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
 from benchmark.store.stored import MARKS, RECORD, Marks, StoredRun, load_run
@@ -136,8 +137,17 @@ class Store:
 
     def traces_of(self, key: str) -> list[Path]:
         """What attempts at a run have left outside its folder."""
-        patterns = [f"unfinished/*-{key}.json", f"failures/*-{key}.log", f"checkpoints/{key}"] if key else []
-        return [path for pattern in patterns for path in self.root.glob(pattern)]
+        patterns = [f"unfinished/*-{key}.json", f"failures/*-{key}.log", f"checkpoints/{key}", f"labels/{key}"]
+        return [path for pattern in patterns if key for path in self.root.glob(pattern)]
+
+    def failure_stamp(self, record: Record) -> int | None:
+        """Changes each time that this run fails."""
+        with suppress(OSError):
+            return self._failure_log(record).stat().st_mtime_ns
+        return None
+
+    def labels(self, record: Record) -> LabelCache:
+        return LabelCache(self.root / "labels" / record.identity.key)
 
     def checkpoint_folder(self, record: Record) -> Path:
         return self.root / "checkpoints" / record.identity.key

@@ -1,21 +1,38 @@
 """Prediction files that other tools made. They become runs, so that they get the same tables."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmark.corpora.loading import load_corpus, source_name
 from benchmark.corpora.predictions import read_gold, read_predictions
 from benchmark.corpora.settings import Reading
-from benchmark.documents import EntityType, Size
+from benchmark.documents import Document, EntityType, Size, Span
+from benchmark.errors import InputError
 from benchmark.hashing import hash_documents, hash_value
+from benchmark.lists import grouped
 from benchmark.metrics.spans import Scores
 from benchmark.protocols.facts import DataFacts
 from benchmark.store.data_versions import data_version
 from benchmark.store.folder import Store
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import OUTSIDE, CorpusRecord, Identity, Record, now
+from benchmark.store.samples import find_samples
 from benchmark.store.stored import StoredRun
+
+_COST_FIELDS = {"train_seconds", "predict_seconds", "counters", "environment", "notes"}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the user says about one file. Files of one name share a row, as its seeds."""
+
+    name: str = ""
+    seed: int = 1
+    train_seconds: float = 0
+    predict_seconds: float = 0
+    price: float = 0
 
 
 def score_files(
@@ -30,57 +47,118 @@ def import_predictions(
     predictions: Sequence[str | Path],
     reading: Reading | None = None,
     train: str | Path | None = None,
+    origins: Sequence[Origin] = (),
+    cut_to: Path | None = None,
 ) -> list[UnsavedRun]:
-    """`train` tells seen mentions from unseen; by default it is the gold corpus's training split, if any."""
+    """`train` tells seen mentions from unseen; by default it is the gold corpus's training split, if any.
+
+    With `cut_to`, a file is scored on the test documents of that folder's runs, and so joins their table.
+    """
     reading = reading or Reading()
     corpus, test = read_gold(gold, reading)
     training = corpus.splits.get("train") if "test" in corpus.splits else None
     if train:
         other = load_corpus(train, reading=replace(reading, format=None, strict=False))
         training = other.splits.get("train") or other.documents
-    size, test_set = Size.of(test), hash_value([hash_documents(test)])
     version = data_version([source_name(gold), reading.strict, reading.tag_column, reading.token_column], [test])
-    facts = DataFacts.of(test, group=reading.group or "")
-    paths = list(dict.fromkeys(map(str, predictions)))
-    names = [Path(path).name for path in paths]
+    asked = {kind.name: kind.question for kind in corpus.types}
+    samples = find_samples(cut_to, test) if cut_to else []
+    files = _named(predictions, origins)
+    found = {path: _read(Path(path), test, [at for s in samples for at in s.places], reading) for path in files}
     results = []
-    for path, name in zip(paths, names, strict=True):
-        predicted = read_predictions(Path(path), test, reading)
-        asked = {kind.name: kind.question for kind in corpus.types}
-        types = sorted({*size.mentions, *(span.type for spans in predicted for span in spans)})
-        identity = Identity(
-            system=name if names.count(name) == 1 else path,
-            version=1,
-            plugin_hash=hash_value([[(s.start, s.end, s.type) for s in spans] for spans in predicted]),
-            options={"strict": reading.strict},
-            types=types,
-            test_set=test_set,
-            training_set="",
-            fold=1,
-            seed=1,
-        )
-        described = CorpusRecord(
-            name=corpus.name,
-            note=corpus.note,
-            types=[EntityType(kind, asked.get(kind, "")) for kind in types],
-            splits={"test": size},
-            permutations=[],
-            limits={},
-        )
-        sizes = {"train": Size.of([]), "validation": Size.of([]), "test": size}
-        record = Record(
-            identity=identity,
-            name=path,
-            recipe=OUTSIDE,
-            corpus=described,
-            data_version=version,
-            sizes=sizes,
-            facts=facts,
-            finished=now(),
-            notes=["read in strict mode"] if reading.strict else [],
-        )
-        results.append(UnsavedRun(record, test, predicted, training))
+    for path, (system, origin) in files.items():
+        # The seeds of one system must agree on the types, or they would not share a row.
+        alike = [found[other] for other in files if files[other][0] == system]
+        predicted_types = {span.type for own in alike for spans in own.values() for span in spans}
+        types = sorted({*Size.of(test).mentions, *(asked if origin.name else ()), *predicted_types})
+        for sample in samples or [None]:
+            places = sample.places if sample else range(len(test))
+            documents, predicted = [test[at] for at in places], [found[path][at] for at in places]
+            content = hash_value([[(s.start, s.end, s.type) for s in spans] for spans in predicted])
+            identity = Identity(
+                system=system,
+                version=1,
+                plugin_hash="" if origin.name else content,
+                data=content if origin.name else "",  # which, unlike the hash of a plugin, a row's runs need not share
+                options={"strict": reading.strict},
+                types=types,
+                test_set=sample.record.identity.test_set if sample else hash_value([hash_documents(test)]),
+                training_set="",
+                fold=sample.record.identity.fold if sample else 1,
+                seed=origin.seed,
+            )
+            described = CorpusRecord(
+                name=sample.record.corpus.name if sample else corpus.name,
+                note=corpus.note,
+                types=[EntityType(kind, asked.get(kind, "")) for kind in types],
+                splits={"test": Size.of(test)},
+                permutations=[],
+                limits={k: n for k, n in sample.record.corpus.limits.items() if k == "max_test"} if sample else {},
+            )
+            record = Record(
+                identity=identity,
+                name=origin.name or path,
+                recipe=OUTSIDE,
+                corpus=described,
+                data_version=version,
+                sizes={"train": Size.of([]), "validation": Size.of([]), "test": Size.of(documents)},
+                facts=DataFacts.of(documents, group=reading.group or ""),
+                finished=now(),
+                notes=["read in strict mode"] if reading.strict else [],
+            )
+            share = _characters(documents) / max(_characters([test[at] for at in found[path]]), 1)
+            results.append(UnsavedRun(_with_costs(record, origin, share), documents, predicted, training))
     return results
+
+
+def _named(predictions: Sequence[str | Path], origins: Sequence[Origin]) -> dict[str, tuple[str, Origin]]:
+    """Each file's name in the tables, and its origin."""
+    given = dict(zip(map(str, predictions), origins or [Origin()] * len(predictions), strict=True))
+    short = [Path(path).name for path in given]
+    files = {
+        path: (origin.name or (name if short.count(name) == 1 else path), origin)
+        for (path, origin), name in zip(given.items(), short, strict=True)
+    }
+    for (system, seed), paths in grouped(files, lambda path: (files[path][0], files[path][1].seed)).items():
+        if len(paths) > 1:
+            raise InputError(f"{' and '.join(paths)} are both {system} with seed {seed}; give each its own --seed")
+    return files
+
+
+def _read(path: Path, gold: Sequence[Document], wanted: Sequence[int], reading: Reading) -> dict[int, list[Span]]:
+    """By place in the gold data. The file may hold all its documents, or just the wanted ones."""
+    try:
+        return dict(enumerate(read_predictions(path, gold, reading)))
+    except InputError:
+        with suppress(InputError):
+            if wanted:
+                return dict(zip(wanted, read_predictions(path, [gold[at] for at in wanted], reading), strict=True))
+        raise
+
+
+def _characters(documents: Sequence[Document]) -> int:
+    return sum(len(document.text) for document in documents)
+
+
+def _with_costs(record: Record, origin: Origin, share: float) -> Record:
+    """`share` is that of the file's text which the run is scored on."""
+    is_scaled = share < 1 and (origin.predict_seconds or origin.price)
+    costs = {
+        "train_seconds": origin.train_seconds,
+        "predict_seconds": share * origin.predict_seconds,
+        "counters": {"predict": {"cost": share * origin.price}} if origin.price else {},
+        "environment": {"hardware": "outside hardware"} if origin.train_seconds or origin.predict_seconds else {},
+        "notes": record.notes + (["its time and price were scaled down to these documents"] if is_scaled else []),
+    }
+    return record.model_copy(update=costs)
+
+
+def _costs(record: Record) -> tuple[float, ...]:
+    return record.train_seconds, record.predict_seconds, record.served_in_all("cost")
+
+
+def _has_new_costs(new: Record, old: Record) -> bool:
+    return any(_costs(new)) and _costs(new) != _costs(old)
 
 
 def store_imported(runs: Sequence[UnsavedRun], store: Store) -> None:
@@ -91,7 +169,9 @@ def store_imported(runs: Sequence[UnsavedRun], store: Store) -> None:
         found = by_key.get(run.record.identity.key)
         if not isinstance(found, StoredRun):
             store.save(run, replaces=found.paths[0] if found else None)
-        elif run.known is not None or found.damage():
+        elif run.known is not None or found.damage() or _has_new_costs(run.record, found.record):
+            if not any(_costs(run.record)):  # those that it was once given stand
+                run.record = run.record.model_copy(update=found.record.model_dump(include=_COST_FIELDS))
             store.save(run, replaces=found.folder)
         elif found.status == "superseded" or found.record.facts != run.record.facts:
             # It stays as it is, since it may know which mentions were seen.

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from benchmark.contract import predict_checked
+from benchmark.contract import load_into, predict_checked
 from benchmark.corpora.entity_types import find_type
 from benchmark.documents import Document, EntityType
 from benchmark.errors import InputError, first_line
@@ -36,6 +36,7 @@ class _Card(BaseModel):
     options: dict[str, Any]
     types: list[EntityType]
     checksums: dict[str, str] = {}  # of every other file; the first release wrote none
+    python: str = ""  # of --env
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,12 @@ def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], fold
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
     card = _Card(
-        system=plugin.target, plugin_hash=plugin.code_hash, options=options, types=list(types), checksums=checksums
+        system=plugin.target,
+        plugin_hash=plugin.code_hash,
+        options=options,
+        types=list(types),
+        checksums=checksums,
+        python=str(plugin.python or ""),
     )
     (folder / _CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
     for weights in folder.rglob("*.safetensors"):  # written for their owner alone, whatever the umask
@@ -92,46 +98,56 @@ def load_model(
     questions: Mapping[str, str] | None = None,
     device: str = "auto",
     options: Mapping[str, Any] | None = None,
+    env: str | Path | None = None,
 ) -> Model:
     """`run` is a run's folder, its `model` folder, or any folder above that holds just one kept model.
 
     `questions`, type to question, rewords a QA model's questions or adds new types.
     `options` are laid over those that it was trained with, as in `{"int8": True}`.
+    `env` is the Python to run it under; by default that of its run's --env, if it is still there.
     """
-    folder = _model_folder(Path(run))
-    card = _read_card(folder / _CARD)
-    _require_unchanged(folder, card)
-    plugin = find_system(_where_now(card.system, folder))
-    if card.plugin_hash and plugin.code_hash != card.plugin_hash:
-        log.warning(f"{card.system} has changed since this model was saved")
-    whole_path = folder.resolve()
-    try:
-        with plugin.contained():
-            system = plugin.create({**card.options, **(options or {})})
-            system.device = plugin.choose_device(device)
-            system = load_into(system, whole_path)
-    except InputError:
-        raise
-    except Exception as error:  # whatever a damaged file makes the system's own code raise
-        raise InputError(f"{folder}: cannot load the model: {describe_failure(error)}") from error
+    system, plugin, types = load_system(_model_folder(Path(run)), device, options or {}, env)
     if not questions:
-        return Model(system, card.types, plugin.folder)
+        return Model(system, types, plugin.folder)
     if not (isinstance(system, TakesQuestions) and system.reads_questions):
         raise InputError(f"{plugin.label} is not a QA model, so it takes no questions")
-    asked = {kind.name: kind for kind in card.types}
+    asked = {kind.name: kind for kind in types}
     for name, question in questions.items():
-        full_name = find_type(name, [kind.name for kind in card.types]) or name
+        full_name = find_type(name, [kind.name for kind in types]) or name
         asked[full_name] = EntityType(full_name, question)
     types = list(asked.values())
     system.ask(types)
     return Model(system, types, plugin.folder)
 
 
-def load_into(system: System, folder: Path) -> System:
-    if not isinstance(system, Saves):
-        raise InputError(f"{type(system).__name__} has no save and load")
-    returned: Any = system.load(folder)  # type: ignore[func-returns-value]
-    return returned if isinstance(returned, System) else system  # load may be a class method
+def load_system(
+    folder: Path, device: str, options: Mapping[str, Any], env: str | Path | None = None
+) -> tuple[System, Plugin, list[EntityType]]:
+    card = _read_card(folder / _CARD)
+    _require_unchanged(folder, card)
+    is_gone = bool(card.python) and not env and not Path(card.python).is_file()
+    try:
+        plugin = find_system(_where_now(card.system, folder), None if is_gone else env or card.python)
+        return _loaded(plugin, card, folder, device, options), plugin, card.types
+    except InputError as error:
+        if not is_gone:
+            raise
+        raise InputError(f"{error} (its Python, {card.python}, is gone; name another with --env)") from error
+
+
+def _loaded(plugin: Plugin, card: _Card, folder: Path, device: str, options: Mapping[str, Any]) -> System:
+    if card.plugin_hash and plugin.code_hash != card.plugin_hash:
+        log.warning(f"{card.system} has changed since this model was saved")
+    whole_path = folder.resolve()
+    try:
+        with plugin.contained():
+            system = plugin.create({**card.options, **options})
+            system.device = plugin.choose_device(device)
+            return load_into(system, whole_path)
+    except InputError:
+        raise
+    except Exception as error:  # whatever a damaged file makes the system's own code raise
+        raise InputError(f"{folder}: cannot load the model: {describe_failure(error)}") from error
 
 
 def system_of_model(folder: Path) -> str:
@@ -166,6 +182,7 @@ def _model_folder(path: Path) -> Path:
     found = sorted(
         card.parent for card in path.rglob(_CARD) if not any(p[0] == "." for p in card.relative_to(path).parts)
     )
+    found = [folder for folder in found if not set(found) & set(folder.parents)]  # not a composite's members
     if not found:
         raise InputError(f"{path}: holds no kept model; train with --keep-models")
     if len(found) > 1:

@@ -107,6 +107,7 @@ class Record(_Frozen):
     duplicates: int = 0  # test texts that also stand in its training or validation documents
     facts: DataFacts | None = None  # earlier releases kept none
     deterministic: bool = False  # its system declares that the seed changes nothing
+    members: dict[str, list[str]] = {}  # by option, the systems that a composite is made of
 
     trials: list[Trial] = []
     chosen: dict[str, Any] = {}

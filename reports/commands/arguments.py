@@ -35,6 +35,7 @@ Encoding = Annotated[Text, flag("Data", "NAME", "Of the corpus files. Default: u
 Format = Annotated[Text, flag("Data", "NAME", f"{', '.join(FORMATS)}. Default: found.")]
 Offsets = Annotated[Text, flag("Data", "code-points|utf-16", "What offsets count, where a file leaves doubt.")]
 Device = Annotated[Text, flag(None, "NAME", "auto (default), cpu, cuda, cuda:N or mps.")]
+Env = Annotated[Text, flag(None, "PYTHON", "Run the system under another Python.")]
 TagColumn = Annotated[int | None, flag("Data", "N", "The column of gold tags, from 1. Default: found.")]
 TokenColumn = Annotated[int | None, flag("Data", "N", "The column of tokens, from 1. Default: found.")]
 GroupField = Annotated[Text, flag("Data", "FIELD", "Documents that share it, or a file or folder, stay together.")]
@@ -99,6 +100,11 @@ def pairs(flag: str, given: Sequence[str] | None) -> list[tuple[str, str]]:
 def own_options(given: Sequence[str] | None) -> dict[str, str]:
     """For a command with one system, where its name before an option may be left out."""
     return assignments("--set", [f"{name.rpartition('.')[2]}={value}" for name, value in pairs("--set", given)])
+
+
+def own_python(given: str | None) -> str | None:
+    """For a command with one system, where `SYSTEM=` before the Python may be left out."""
+    return given and (given if Path(given).exists() else given.partition("=")[2] or given)
 
 
 def reading_of(context: typer.Context) -> Reading:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 import benchmark
-from reports.commands.arguments import Device, Repeated, flag, own_options
+from reports.commands.arguments import Device, Env, Repeated, flag, own_options, own_python
 from reports.console.listings import finding_line
 
 
@@ -14,10 +14,11 @@ def check(
     set: Annotated[Repeated, flag(None, "NAME=VALUE", "One of its options. Repeatable.")] = None,
     recipe: Annotated[Literal["paper", "quick"], flag(None, "paper|quick", "Default: quick.")] = "quick",
     device: Device = None,
+    env: Env = None,
 ) -> None:
     """Hold a system against the plugin contract, and say what to fix."""
     failed = False
-    for finding in benchmark.check_system(system, own_options(set), recipe, device or "auto"):
+    for finding in benchmark.check_system(system, own_options(set), recipe, device or "auto", own_python(env)):
         print(finding_line(finding), flush=True)
         failed |= finding.status == "failed"
     raise typer.Exit(int(failed))

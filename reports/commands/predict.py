@@ -15,11 +15,13 @@ from benchmark.corpora.streams import stream_batches
 from reports.commands.arguments import (
     Device,
     Encoding,
+    Env,
     Questions,
     Repeated,
     assignments,
     flag,
     own_options,
+    own_python,
 )
 
 
@@ -32,10 +34,13 @@ def predict(
     encoding: Encoding = None,
     device: Device = None,
     set: Annotated[Repeated, flag(None, "int8=true", "An option of the model's system. Repeatable.")] = None,
+    env: Env = None,
 ) -> None:
     """Tag new text with a kept model, and print JSON Lines."""
     asked = (read_question_file(questions) if questions else {}) | assignments("--ask", ask)
-    model = benchmark.load_model(run, questions=asked, device=device or "auto", options=own_options(set))
+    model = benchmark.load_model(
+        run, questions=asked, device=device or "auto", options=own_options(set), env=own_python(env)
+    )
     for batch in stream_batches(files or ["-"], encoding or "utf-8", by_line=lines):
         with redirect_stdout(sys.stderr):  # what a plugin prints must not land among the JSON lines
             found = model.tag_all(batch)

@@ -53,6 +53,7 @@ def train_and_report(
     ] = None,
     recipe: Annotated[Text, flag("Systems", "paper|quick", "Default: quick on the sample, else paper.")] = None,
     set: Annotated[Repeated, flag("Systems", "SYSTEM.lr=5e-5", "An option of one system, or of all.")] = None,
+    env: Annotated[Repeated, flag("Systems", "SYSTEM=PYTHON", "Run it under another Python. Repeatable.")] = None,
     tune: Annotated[Repeated, flag("Systems", "lr=2e-5,1e-4", "One grid for all, chosen on validation.")] = None,
     trials: Annotated[int | None, flag("Systems", "N", "Tune each on N settings from its search space.")] = None,
     dataset: Annotated[
@@ -111,6 +112,7 @@ def train_and_report(
         settings[name] = ",".join(dict.fromkeys(joined(settings[name])))
     grid = grouped(pairs("--tune", tune), lambda pair: pair[0])
     settings |= {
+        "env": assignments("--env", env),
         "sbatch": assignments("--sbatch", sbatch),
         "set": assignments_by_system(assignments("--set", set)),
         "tune": {name: ",".join(values for _, values in given) for name, given in grid.items()},

@@ -127,7 +127,8 @@ def _design(row: Row) -> str:
     sample = " (a fixed sample)" if "max_test" in row.record.corpus.limits else ""
     tested = f"{plural(documents, 'document')}{sample} with {plural(mentions, 'mention')}"
     if row.record.is_outside:
-        return f"predicted outside nerbench, on {tested}"
+        seeds = f" with {_listed('seed', row.seeds)}" if len(row.seeds) > 1 else ""
+        return f"predicted outside nerbench{seeds}, on {tested}"
     recipes = " and ".join(sorted({run.record.recipe for run in row.runs}))
     absent = len(row.folds) * len(row.seeds) - len(row.runs)
     is_seedless = row.record.deterministic and len(row.seeds) == 1 and not row.amount.is_drawn
@@ -229,7 +230,8 @@ def _hallucinations(row: Row) -> str:
 
 
 def _faulty_replies(row: Row) -> str:
-    counters = [run.record.counters.get("predict", {}) for run in row.runs]
+    """Those in training are a teacher's."""
+    counters = [run.record.counters.get(phase, {}) for run in row.runs for phase in ("train", "predict")]
     requests, unknown = (sum(counts.get(name, 0) for counts in counters) for name in ("requests", "unknown_types"))
     faults = [
         f"{count:,} {wording}"

@@ -150,6 +150,8 @@ def _facets(record: Record) -> dict[str, Facet]:
     }
     for name, value in identity.options.items():
         shown = value.rpartition(":")[2].rpartition("@")[2][:8] if name in record.resources else value
+        if name in record.members:  # the label names them, so this only has to tell their settings apart
+            shown = value[value.rindex("#") :][:7]
         facets[f"option {name}"] = Facet(repr(value), "" if shown == "" else f"{name}={shown}")
     for name, values in identity.grid.items():
         facets[f"option {name}"] = Facet(repr(values), f"{name} from {'/'.join(map(str, values))}")

@@ -15,25 +15,32 @@ def _comparison(runs: Sequence[FinishedRun]) -> Comparison:
     return group_by_test_set(runs)[0].comparisons[0]
 
 
+def _titles(runs: Sequence[FinishedRun]) -> dict[FinishedRun, str]:
+    names = [run.record.name for run in runs]
+    return {r: name if names.count(name) == 1 else r.record.title for r, name in zip(runs, names, strict=True)}
+
+
 def imported_as_text(runs: Sequence[FinishedRun]) -> str:
     comparison = _comparison(runs)
     tables = [errors.errors_table(comparison), errors.recall_table(comparison)]
     tables += errors.confusion_tables(comparison) if len(runs) == 1 else [scores.comparison_table(comparison)]
-    parts = [scores_listing({run.record.name: run.scores for run in runs}), *(t.plain() for t in tables)]
-    return "\n".join([*parts, verdict(comparison)] if len(runs) > 1 else parts)
+    parts = [scores_listing({title: run.scores for run, title in _titles(runs).items()}), *(t.plain() for t in tables)]
+    return "\n".join([*parts, verdict(comparison)] if len(comparison.rows) > 1 else parts)
 
 
 def imported_as_json(runs: Sequence[FinishedRun]) -> dict[str, Any]:
-    described = {r.record.name: asdict(r.scores) | {"errors": asdict(r.analysis)} for r in runs}
+    titles = _titles(runs)
+    described = {title: asdict(r.scores) | {"errors": asdict(r.analysis)} for r, title in titles.items()}
     if len(runs) > 1:
         comparison = _comparison(runs)
         names = [row.record.name for row in comparison.ranked]
         for metric, tested in comparison.significance.items():
-            for index, name in enumerate(names):
+            for index, row in enumerate(comparison.ranked):
                 estimate = tested.estimates[index]
                 tests = {other: tested.between(index, at) for at, other in enumerate(names) if at != index}
-                described[name][metric] |= {
-                    "interval": [estimate.low, estimate.high],
-                    "holm_p": {other: test.holm_p_value for other, test in tests.items()},
-                }
+                for run in row.runs:  # the interval and the tests are those of their mean
+                    described[titles[run]][metric] |= {
+                        "interval": [estimate.low, estimate.high],
+                        "holm_p": {other: test.holm_p_value for other, test in tests.items()},
+                    }
     return described

@@ -101,7 +101,7 @@ def _draw_curve(axes: Axes, curve: Curve, metric: str, number: int) -> None:
 
 
 def cost_chart(comparison: Comparison) -> Picture | None:
-    rows = [row for row in comparison.ranked if not row.record.is_outside]
+    rows = [row for row in comparison.ranked if not row.record.is_outside or row.record.hardware]
     if len(rows) < 2:
         return None
     costs: dict[str, Callable[[Record], float]] = {
@@ -113,6 +113,8 @@ def cost_chart(comparison: Comparison) -> Picture | None:
         for axes, (name, cost) in zip(panels, costs.items(), strict=True):
             for number, row in enumerate(rows):
                 seconds, score = fmean(cost(run.record) for run in row.runs), row.score("micro")
+                if row.record.is_outside and not seconds:  # that time was not given
+                    continue
                 style = line_style(number, linestyle="none", markersize=5, elinewidth=0.6)
                 axes.errorbar([max(seconds, 0.001)], [100 * score.mean], error_bars([score]), clip_on=False, **style)
             axes.set(xscale="log", xlabel=name)

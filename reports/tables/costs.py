@@ -17,7 +17,7 @@ def effort_table(comparison: Comparison) -> Table | None:
         "Training labels": (lambda record: sum(record.sizes["train"].mentions.values()), ",.0f"),
         "Validation labels": (lambda record: record.validation_mentions_used(), ",.0f"),
         "Trials": (lambda record: len(record.trials), ",.0f"),
-        "Settings": (lambda r: max(len(r.trials), 1) * max(_count(r, "validation", "settings"), 1), ",.0f"),
+        "Settings": (_settings, ",.0f"),
         "Losing steps": (lambda record: sum(trial.steps for trial in record.losing_trials), ",.0f"),
         "Losing (s)": (lambda record: sum(trial.seconds for trial in record.losing_trials), ",.1f"),
     }
@@ -69,7 +69,9 @@ def cost_table(comparison: Comparison) -> Table | None:
 
 
 def server_table(comparison: Comparison) -> Table | None:
-    if not any(run.record.served_in_all("requests") for row in comparison.rows for run in row.runs):
+    if not any(
+        run.record.served_in_all(name) for row in comparison.rows for run in row.runs for name in ("requests", "cost")
+    ):
         return None
     columns: Columns = {
         "Requests": (lambda record: _count(record, "predict", "requests"), ",.0f"),
@@ -80,25 +82,30 @@ def server_table(comparison: Comparison) -> Table | None:
         "Cost in all": (lambda record: record.served_in_all("cost"), ",.4f"),
     }
     notes = [
-        "All but the last column are for the test set; the last adds every trial. Latency is the mean of one request.",
+        "All but the last column are for the test set; the last adds every trial, and a teacher.",
+        "Latency is the mean of one request.",
         "An answer from the cache counts as it first did. Costs are at the prices that the run was given.",
     ]
     return _table(comparison, "server", f"Mean use of a server by a run on {comparison.title}.", columns, notes)
 
 
 def _table(comparison: Comparison, name: str, caption: str, columns: Columns, notes: Sequence[str]) -> Table | None:
-    if all(row.record.is_outside for row in comparison.rows):
-        return None
     rows = []
     for row, label in comparison.labels.items():
         means = [(fmean(measure(run.record) for run in row.runs), style) for measure, style in columns.values()]
         rows.append([label, *(format(mean, style) if mean else "–" for mean, style in means)])
+    if all(row.record.is_outside for row in comparison.rows) and {cell for row in rows for cell in row[1:]} == {"–"}:
+        return None
     notes = [*notes, *how_it_was_made(comparison.labels)]
     return Table(f"{comparison.stem}-{name}", caption, ["System", *columns], rows, notes)
 
 
 def _count(record: Record, phase: str, name: str) -> float:
     return record.counters.get(phase, {}).get(name, 0)
+
+
+def _settings(record: Record) -> float:
+    return 0 if record.is_outside else max(len(record.trials), 1) * max(_count(record, "validation", "settings"), 1)
 
 
 def _padding(record: Record) -> float:

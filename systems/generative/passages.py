@@ -6,26 +6,18 @@ from itertools import islice, zip_longest
 
 from benchmark import Document
 from systems.generative.answers import passage_of
-
-_SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
+from systems.passage_edges import passage_edges
 
 
 def cut_into_passages(document: Document, most_words: int) -> list[tuple[int, Document]]:
-    """Each with its offset. A passage ends at a line or a sentence if one ends in its second half."""
+    """Each with its offset."""
     text, words = document.text, [(start, end) for start, end in document.words if document.text[start:end].strip()]
-    passages, first = [], 0
-    while first < len(words):
-        stop = min(first + most_words, len(words))
-        if stop < len(words):
-            cuts = range(stop, first + most_words // 2, -1)
-            lines = [cut for cut in cuts if "\n" in text[words[cut - 1][1] : words[cut][0]]]
-            sentences = [cut for cut in cuts if text.endswith(_SENTENCE_ENDS, 0, words[cut - 1][1])]
-            stop = (lines or sentences or [stop])[0]
+    passages = []
+    for first, stop in passage_edges(text, words, lambda first: first + most_words):
         offset = words[first][0]
         passage = passage_of(document, offset, words[stop - 1][1])
         own_words = [(start - offset, end - offset) for start, end in words[first:stop]]
         passages.append((offset, Document(passage.id, passage.text, passage.spans, own_words)))
-        first = stop
     return passages
 
 

@@ -14,13 +14,13 @@ _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "l
 _commits: dict[str, str] = {}  # by Hub name, as the user gave it
 
 
-def model_revision(model: str) -> str:
+def model_revision(model: str, config: str = "config.json") -> str:
     """A folder's content hash, or the Hub name with its commit."""
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return f"{model.partition('@')[0]}@{_hub_commit(model)}"
-    if not (folder / "config.json").is_file():
-        raise InputError(f"{folder}: not a model folder, as it has no config.json")
+        return f"{model.partition('@')[0]}@{_hub_commit(model, config)}"
+    if not (folder / config).is_file():
+        raise InputError(f"{folder}: not a model folder, as it has no {config}")
     files = {file.name: hash_file(file) for file in folder.iterdir() if file.is_file() and file.name[0] != "."}
     return f"sha256:{hash_value(files)}"
 
@@ -32,14 +32,14 @@ def pin_revision(model: str, revision: str) -> None:
         _commits[model] = commit
 
 
-def _hub_commit(model: str) -> str:
+def _hub_commit(model: str, config: str) -> str:
     """Asked once, so that a run's key and its weights cannot come from different commits."""
     from huggingface_hub import hf_hub_download
 
     name, _, revision = model.partition("@")
     try:
         if model not in _commits:
-            _commits[model] = Path(hf_hub_download(name, "config.json", revision=revision or None)).parent.name
+            _commits[model] = Path(hf_hub_download(name, config, revision=revision or None)).parent.name
         return _commits[model]
     except Exception as error:  # the library raises many unrelated classes for one cause
         raise InputError(
@@ -52,7 +52,7 @@ def load_pretrained(auto_class: str, model: str, **settings: Any) -> Any:
     """Calls `from_pretrained` on the `transformers` class of that name."""
     import transformers
 
-    name, revision = _source(model)
+    name, revision = source_of(model)
     if auto_class.startswith("AutoModel"):
         settings = {"dtype": "float32", **settings}  # half-precision weights cannot be trained as they are
     try:
@@ -70,7 +70,7 @@ def fetch_weights(model: str) -> None:
     """Fills the cache for nodes that have no network, without loading a model that may not fit here."""
     from transformers.utils.hub import cached_file, get_checkpoint_shard_files
 
-    name, revision = _source(model)
+    name, revision = source_of(model)
     fetch = partial(cached_file, name, revision=revision, _raise_exceptions_for_missing_entries=False)
     try:
         with quiet_transformers():
@@ -87,10 +87,10 @@ def fetch_weights(model: str) -> None:
     raise InputError(f"the weights of '{model}' are missing")
 
 
-def _source(model: str) -> tuple[str, str]:
-    """The name and revision to give `transformers`."""
+def source_of(model: str, config: str = "config.json") -> tuple[str, str]:
+    """The name and revision to give `from_pretrained`."""
     folder = Path(model).expanduser()
-    return (str(folder), "main") if folder.is_dir() else (model.partition("@")[0], _hub_commit(model))
+    return (str(folder), "main") if folder.is_dir() else (model.partition("@")[0], _hub_commit(model, config))
 
 
 def row_multiple(config: Any) -> int:

@@ -18,7 +18,7 @@ from systems.neural.options import NEURAL_SPACE, QUICK_TAGGING, NeuralOptions
 from systems.neural.pieces import WordHeads
 from systems.neural.system import NeuralSystem
 from systems.neural.windows import Example, Window, require_room, sliding_windows
-from systems.spans.overlaps import Overlaps, best_spans, overlaps_in
+from systems.overlaps import Overlaps, best_spans, overlaps_in
 
 if TYPE_CHECKING:
     import torch

@@ -15,14 +15,12 @@ from benchmark import (
     Task,
     Timing,
     Workload,
-    find_type,
-    in_plain_words,
     option,
     parse_tag,
-    unknown,
 )
 from systems.neural.options import EncoderOptions
 from systems.neural.tagging import WordTagger
+from systems.type_map import TYPES_HELP, in_words, map_types
 
 if TYPE_CHECKING:
     import torch
@@ -41,7 +39,7 @@ class Pretrained(WordTagger):
 
     @dataclass(frozen=True)
     class Options(EncoderOptions):
-        types: str = option("", "the model's types to the corpus's, as in ORG=group,MISC=product; like names match")
+        types: str = option("", TYPES_HELP)
 
     @cached_property
     def tags(self) -> list[str]:
@@ -50,22 +48,7 @@ class Pretrained(WordTagger):
     @cached_property
     def mapping(self) -> dict[str, str]:
         theirs = sorted({parse_tag(tag)[1] for tag in self.tags} - {""})
-        ours = [kind.name for kind in self.types]
-        by_words = {in_plain_words(name): name for name in ours}
-        mapping = {name: match for name in theirs if (match := by_words.get(in_plain_words(name)))}
-        for pair in filter(str.strip, self.options.types.split(",")):
-            source, _, target = map(str.strip, pair.partition("="))
-            if not (source_type := find_type(source, theirs)):
-                raise unknown("type of the model", source, theirs)
-            if not (target_type := find_type(target, ours)):
-                raise unknown("type of the corpus", target, ours)
-            mapping[source_type] = target_type
-        if not mapping:
-            raise InputError(
-                f"none of the model's types ({', '.join(theirs)}) is one of the corpus's; "
-                f"map them, as in --set pretrained.types={theirs[0]}={ours[0]}"
-            )
-        return mapping
+        return map_types(theirs, self.types, self.options.types, required_by="pretrained")
 
     def build_model(self) -> torch.nn.Module:
         if not any(name.endswith("ForTokenClassification") for name in self.config.architectures or ()):
@@ -84,8 +67,7 @@ class Pretrained(WordTagger):
 
     def fit(self, task: Task) -> None:
         self.set_up(task)
-        pairs = ", ".join(f"{source} as {target}" for source, target in self.mapping.items())
-        task.monitor.note(f"not trained here; reads {pairs}")
+        task.monitor.note(f"not trained here; reads {in_words(self.mapping)}")
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         return [

@@ -18,6 +18,7 @@ WHOLE = [{"dataset": "mit-restaurant"}, {"dataset": "wnut17"}, {"dataset": "litb
 SMALL = {"dataset": "mit-restaurant", "max_train": 160, "max_validation": 40, "max_test": 200}
 ASKING = SMALL | {"max_train": 25, "max_validation": 15, "max_test": 60}
 LONG = {"dataset": "sample", "max_train": 16, "max_validation": 4, "max_test": 12}
+NOT_TIMED = {"llm", "gliner", "vote", "distilled"}  # they need a server, an environment or members
 SETTINGS = {
     **dict.fromkeys(("gazetteer", "crf", "svm", "hmm"), WHOLE),
     **{name: [ASKING] for name in ("msqa-plus", "ssqa", "tagqa", "countqa", "single-qa")},
@@ -54,7 +55,7 @@ def measure(name, settings, folder):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [name for name in BUILT_IN if name != "llm"]:  # which is priced, not timed
+    for name in sys.argv[1:] or [name for name in BUILT_IN if name not in NOT_TIMED]:
         for settings in SETTINGS.get(name, [SMALL]):
             with tempfile.TemporaryDirectory() as scratch:
                 measure(name, settings, Path(scratch))

@@ -10,12 +10,11 @@ from pathlib import Path
 import pytest
 
 from benchmark import option
-from benchmark.registry import BUILT_IN
+from benchmark.registry import BUILT_IN, LATER_NAMES
 from systems.classical.gazetteer import Gazetteer
 from tests.helpers import ROOT, read_scores
 
 STUDY = ROOT / "tests/released/study-1"
-ADDED_SINCE = {"llm", "span", "spacy", "gliner", "distilled", "vote"}
 COMMANDS = [shlex.split(line) for line in (STUDY / "commands.txt").read_text().splitlines()]
 EXPORTED = {
     "benchmark": "ContractError Corpus Document DryRun EntityType Experiment Finding Forecast InputError Mention Model "
@@ -62,7 +61,7 @@ def test_its_commands_find_every_run_stored(nerbench):
     scores = [(row["run"], row["type"], row["f1"]) for row in read_scores("results")]
     assert all((row["run"], row["type"], row["f1"]) in scores for row in then)
     runs = json.loads(nerbench("runs", "--json").out)
-    assert {run["system"] for run in runs} >= BUILT_IN.keys() - ADDED_SINCE
+    assert {run["system"] for run in runs} >= BUILT_IN.keys() - LATER_NAMES
     assert {run["status"] for run in runs} == {"finished"}
     assert len(read_scores("results", type="micro")) == len(runs) == sum(path.name == "run.json" for path in before)
 

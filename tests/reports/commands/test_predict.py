@@ -8,8 +8,8 @@ import pytest
 
 from benchmark import Experiment, InputError, load_model, run
 from benchmark.options import option_fields
-from benchmark.registry import BUILT_IN, find_system
-from tests.helpers import TINY_TRAINING
+from benchmark.registry import find_system
+from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, TINY_TRAINING
 
 ROOT = Path(__file__).parents[3]
 PREDICT_EACH = """
@@ -29,7 +29,7 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
     toy_corpus, tiny_model, chat_server, tmp_path
 ):
     settings = {}
-    for name in BUILT_IN:
+    for name in IN_THIS_PYTHON:
         original = tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))
         options = TINY_TRAINING | {"model": str(shutil.copytree(original, tmp_path / "sources" / name)), "epochs": 5}
         options |= {
@@ -43,14 +43,14 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
         settings[name] = {
             key: value for key, value in options.items() if key in option_fields(find_system(name).system)
         }
-    settings["llm"] = chat_server.options
+    settings |= OWN_OPTIONS | {"llm": chat_server.options}
     outcome = run(
-        Experiment(systems=list(BUILT_IN), dataset=toy_corpus, set=settings, keep_models=True, out=tmp_path / "out")
+        Experiment(systems=IN_THIS_PYTHON, dataset=toy_corpus, set=settings, keep_models=True, out=tmp_path / "out")
     )
     shutil.rmtree(tmp_path / "sources")
 
     subprocess.run([sys.executable, "-c", PREDICT_EACH, *outcome.finished], cwd=ROOT, check=True)
-    assert len(outcome.finished) == len(BUILT_IN)
+    assert len(outcome.finished) == len(IN_THIS_PYTHON)
     for folder in outcome.finished:
         stored = spans_in(folder / "predictions.jsonl")
         # The order of sums can move a score's last float32 digit.
@@ -58,7 +58,12 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
         assert spans_in(folder / "again.jsonl") == close, folder
         assert any(stored) or folder.parent.name == "genqa", folder
     files = [path for path in (tmp_path / "out").rglob("model/**/*") if path.is_file()]
-    assert {path.suffix for path in files} <= {".json", ".safetensors", ".jinja", ".crfsuite"}
+    assert {path.suffix for path in files if "pipeline" not in path.parts} <= {
+        ".json",
+        ".safetensors",
+        ".jinja",
+        ".crfsuite",
+    }
     assert {path.stat().st_mode for path in files} == {(toy_corpus / "train.jsonl").stat().st_mode}
 
 

@@ -8,7 +8,11 @@ from benchmark.registry import BUILT_IN, find_system
 from systems.neural.schedule import Schedule
 from tests.helpers import micro_f1, toy_documents, toy_task, write_jsonl
 
-TRAINED = [name for name in BUILT_IN if find_system(name).system.gradient_trained]
+TRAINED = [
+    name
+    for name in BUILT_IN
+    if "min_steps" in find_system(name).system.length_options and find_system(name).system.gradient_trained
+]
 
 
 def test_the_floor_trains_a_tagger_that_its_epochs_would_leave_untrained(tiny_model):

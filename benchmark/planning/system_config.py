@@ -1,0 +1,161 @@
+"""A system with the option values, tuning grid and members that the user gave it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from benchmark.backend import Backend
+from benchmark.composite import Composite, Member
+from benchmark.options import (
+    neutral_values,
+    option_defaults,
+    option_fields,
+    options_as_json,
+    options_in_key,
+    options_marked,
+    search_space_of,
+)
+from benchmark.protocols.tuning import grid_points, search_points
+from benchmark.registry import Plugin
+from benchmark.system import HasIdleOptions, Range, Role, Saves, System
+
+
+@dataclass(frozen=True)
+class SystemConfig:
+    plugin: Plugin
+    recipe: str
+    values: Mapping[str, Any]
+    grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    trial_count: int | None = None  # from --trials, which searches a space in place of the grid
+    own_steps: bool = False  # a budget sets no step limit
+    idle: Mapping[str, Any] = field(default_factory=dict)  # options at their neutral values, as they would do nothing
+    members: Mapping[str, Sequence["SystemConfig"]] = field(default_factory=dict)  # a composite's, by option
+    member_keys: Mapping[str, str] = field(default_factory=dict)  # what stands for those options in a run's key
+    _resources: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
+    _points: dict[int | None, list[dict[str, Any]]] = field(default_factory=dict, init=False, compare=False)
+
+    def trials(self, budget: int | None) -> list[dict[str, Any]]:
+        """Every setting to try; one empty one if nothing is tuned, or there is nothing to train on."""
+        ignored = self.ignored_options(budget)
+        space = {name: values for name, values in self.space.items() if budget != 0 and name not in ignored}
+        if not (self.trial_count and space):
+            return grid_points({name: self.grid[name] for name in space})
+        if budget not in self._points:
+            recipe = options_as_json(self.create(budget).options)
+            first = {name: self.grid[name][0] if name in self.grid else recipe[name] for name in space}
+            self._points[budget] = search_points(space, first, self.trial_count)
+        return self._points[budget]
+
+    @property
+    def space(self) -> dict[str, Range | Sequence[Any]]:
+        """What is tuned. An option that the user sets is not, and --tune gives one its choices."""
+        declared = search_space_of(self.plugin.system, self.plugin.label) if self.trial_count else {}
+        return {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
+
+    @property
+    def obeys_step_limit(self) -> bool:
+        members = self.members_as("voter", "teacher")
+        return self.plugin.system.gradient_trained or any(member.obeys_step_limit for member in members)
+
+    def takes_steps(self, budget: int | None) -> bool:
+        """Whether it gets a step limit."""
+        return bool(budget) and self.obeys_step_limit and not self.own_steps
+
+    def ignored_options(self, budget: int | None) -> tuple[str, ...]:
+        """Those that a budget's step limit overrides."""
+        return self.plugin.system.length_options if budget and not self.own_steps else ()
+
+    def create(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> System:
+        system = self.plugin.create({**self.idle, **self.values, **(trial or {})}, self.recipe, budget)
+        if isinstance(system, Composite):
+            system.members = {
+                name: [
+                    Member(m.plugin, partial(m.create, None if self.role(name) == "student" else budget)) for m in named
+                ]
+                for name, named in self.members.items()
+            }
+        return system
+
+    def role(self, option: str) -> Role:
+        return self.plugin.system.member_options[option]
+
+    def members_as(self, *roles: Role) -> list["SystemConfig"]:
+        return [
+            member
+            for role in roles
+            for name, named in self.members.items()
+            if self.role(name) == role
+            for member in named
+        ]
+
+    @property
+    def all_members(self) -> list["SystemConfig"]:
+        """With those of its members, which come first."""
+        return [own for named in self.members.values() for member in named for own in (*member.all_members, member)]
+
+    @property
+    def backend(self) -> Backend | None:
+        """A composite takes that of a member which computes in its process, and may use a GPU if any does."""
+        backends = [member.backend for member in self.members_as("student", "teacher")] or [self.plugin.system.backend]
+        return next((backend for backend in backends if type(backend) is not Backend), backends[0])
+
+    @property
+    def can_be_saved(self) -> bool:
+        kept = self.members_as("voter", "student")
+        return issubclass(self.plugin.system, Saves) and all(member.can_be_saved for member in kept)
+
+    def on_plenty(self, documents: int) -> "SystemConfig":
+        """For at least this many documents with mentions. An option that they make idle stays out of the key."""
+        if self.members:
+            members = {
+                name: [member if self.role(name) == "student" else member.on_plenty(documents) for member in named]
+                for name, named in self.members.items()
+            }
+            return replace(self, members=members)
+        with self.plugin.contained():
+            options = [self.create(None, trial).options for trial in self.trials(None)]
+        idle = [set(own.idle_options(documents) if isinstance(own, HasIdleOptions) else ()) for own in options]
+        if not (names := set.intersection(*idle)):
+            return self
+        return replace(self, idle=neutral_values(self.plugin.system, sorted(names)))
+
+    def changed_options(self, budget: int | None) -> dict[str, Any]:
+        """Those that the user set away from the recipe, and that can change the result."""
+        options = self.create(budget, self.trials(None)[0]).options
+        recipe = option_defaults(self.plugin.system, self.recipe, budget)
+        given = self.values.keys() - {
+            *self.members,
+            *self.ignored_options(budget),
+            *options_marked(self.plugin.system, "runtime"),
+        }
+        values = options_as_json(options)
+        return {name: values[name] for name in recipe if name in given and getattr(options, name) != recipe[name]}
+
+    def resources(self, budget: int | None) -> list[dict[str, str]]:
+        """For each trial, its models and files by revision or content."""
+        found = []
+        for trial in self.trials(budget):
+            system = self.create(budget, trial)
+            # Remembered, since asking may mean a request to the Hub, or hashing gigabytes.
+            if (key := repr(system.options)) not in self._resources:
+                self._resources[key] = system.resources()
+            found.append(self._resources[key])
+        return found
+
+    def identify(self, budget: int | None) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """The fixed options and the grid, as they stand in a run's key."""
+        trials, resources = self.trials(budget), self.resources(budget)
+        options = [self.create(budget, trial).options for trial in trials]
+        described = [options_as_json(own) | named for own, named in zip(options, resources, strict=True)]
+        varying = [name for name in described[0] if any(other[name] != described[0][name] for other in described)]
+        tuned = [*trials[0], *varying]
+        left_out = {*tuned, *self.ignored_options(budget)}
+        fixed = options_in_key(options[0])
+        absent = option_fields(self.plugin.system).keys() - fixed.keys()  # at their neutral values
+        unnamed = {*absent, *options_marked(self.plugin.system, "runtime")}
+        fixed |= {name: value for name, value in resources[0].items() if name not in unnamed} | dict(self.member_keys)
+        return (
+            {name: value for name, value in fixed.items() if name not in left_out},
+            {name: list(dict.fromkeys(trial[name] for trial in described)) for name in tuned},
+        )

@@ -1,0 +1,146 @@
+"""What the wrappers share: passages of whole words, and a training loop around the library's own update."""
+
+import math
+import random
+import time
+from abc import abstractmethod
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from statistics import fmean, median
+from typing import Any
+
+from benchmark import Document, EntityType, Monitor, Span, System, Task, Timing, option
+from systems.timing import time_on_samples, timed
+
+_MOST_VALIDATIONS = 10
+_LOSS_RECORDS = 20
+_TIMED_STEPS = 7
+
+
+@dataclass(frozen=True)
+class Passage:
+    document: Document
+    words: Sequence[tuple[int, int]]
+
+    @property
+    def tokens(self) -> list[str]:
+        return [self.document.text[start:end] for start, end in self.words]
+
+    @property
+    def mentions(self) -> list[tuple[int, int, str]]:
+        """Those that lie in it, each as its first word, the one after its last, and its type."""
+        starts, ends = zip(*self.words, strict=True)
+        inside = (span for span in self.document.spans if starts[0] <= span.start and span.end <= ends[-1])
+        found = ((bisect_right(ends, span.start), bisect_left(starts, span.end), span.type) for span in inside)
+        return [(first, stop, kind) for first, stop, kind in found if first < stop]
+
+    def span(self, first: int, stop: int, kind: str, score: float | None = None) -> Span:
+        return Span(self.words[first][0], self.words[stop - 1][1], kind, score)
+
+
+@dataclass(frozen=True)
+class LibraryOptions:
+    train: bool = option(True, "false runs the model as it is", training=True)
+    lr: float = option(1e-3, "the learning rate", gt=0, lt=1e3, training=True)
+    batch_size: int = option(8, "passages a step", gt=0, training=True)
+    epochs: int = option(10, "the most passes over the training data", gt=0, training=True)
+    floor: int = option(
+        0,
+        "on little data, train for this many steps at least; off if you set epochs",
+        neutral=0,
+        unless=("epochs",),
+        ge=0,
+        training=True,
+    )
+    patience: int = option(3, "stop after this many validations without a better score", gt=0, training=True)
+
+
+class LibrarySystem(System):
+    gradient_trained = True
+    length_options = ("epochs", "floor", "patience")
+    zero_shot = True
+    reads_questions = False
+    whole_words = True
+
+    monitor = Monitor()
+    types: Sequence[EntityType] = ()
+
+    @abstractmethod
+    def set_up(self, task: Task) -> None:
+        """Makes the model that training starts from."""
+
+    @abstractmethod
+    def passages(self, document: Document) -> list[Passage]: ...
+
+    @abstractmethod
+    def examples(self, passage: Passage) -> list[Any]: ...
+
+    @abstractmethod
+    def take_step(self, batch: Sequence[Any], done: float) -> float:
+        """Returns the loss. `done` is the share of the steps that were taken before."""
+
+    @abstractmethod
+    def weights(self) -> Any:
+        """A copy, for `restore`."""
+
+    @abstractmethod
+    def restore(self, weights: Any) -> None: ...
+
+    def will_train(self, task: Task) -> bool:
+        return self.options.train and any(document.text.strip() for document in task.train)
+
+    def fit(self, task: Task) -> None:
+        examples, steps, interval = self._prepare(task)
+        monitor, losses = task.monitor, []
+        best_score, best_weights, waited = 0.0, None, 0
+        for step, batch in enumerate(islice(self._batches(examples, task.seed), steps), 1):
+            losses.append(self.take_step(batch, (step - 1) / steps))
+            if not math.isfinite(losses[-1]):
+                raise FloatingPointError(f"the loss is {losses[-1]} at step {step}; try a lower lr")
+            monitor.count("steps")
+            monitor.progress(step, steps)
+            if step in (1, steps) or len(losses) * _LOSS_RECORDS >= steps:
+                monitor.record(step, loss=fmean(losses))
+                losses.clear()
+            if step % interval == 0 or step == steps:
+                if (score := monitor.evaluate(self, step) or 0) > best_score:
+                    best_score, best_weights, waited = score, self.weights(), 0
+                elif best_weights and (waited := waited + 1) >= self.options.patience:
+                    break
+        if best_weights:
+            self.restore(best_weights)
+
+    def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
+        started = time.perf_counter()
+        examples, steps, interval = self._prepare(task)
+        fit = time.perf_counter() - started
+        batches = islice(self._batches(examples, task.seed), min(steps, _TIMED_STEPS))
+        fit += steps * median([timed(partial(self.take_step, batch, 0.5)) for batch in batches] or [0])
+        if steps and not task.step_limit:
+            fit += math.ceil(steps / interval) * time_on_samples(self.predict, task.validation, enough_seconds=0.5)
+        return Timing(fit, time_on_samples(self.predict, test, enough_seconds=0.5))
+
+    def out_of_reach(self, document: Document) -> dict[Span, str]:
+        cuts = [passage.words[0][0] for passage in self.passages(document)[1:]]
+        return {
+            span: "across two passages" for span in document.spans if any(span.start < at < span.end for at in cuts)
+        }
+
+    def _prepare(self, task: Task) -> tuple[list[Any], int, int]:
+        """The examples, the steps, and the steps between validations."""
+        self.types, self.device, self.monitor = task.types, task.device, task.monitor
+        self.set_up(task)
+        train = task.train if self.will_train(task) else ()
+        examples = [example for d in train for passage in self.passages(d) for example in self.examples(passage)]
+        epoch = math.ceil(len(examples) / self.options.batch_size)
+        steps = (task.step_limit or max(self.options.epochs * epoch, self.options.floor)) if examples else 0
+        return examples, steps, max(epoch, math.ceil(steps / _MOST_VALIDATIONS), 1)
+
+    def _batches(self, examples: Sequence[Any], seed: int) -> Iterator[list[Any]]:
+        shuffler, size = random.Random(seed), self.options.batch_size
+        while examples:
+            shuffled = shuffler.sample(examples, len(examples))
+            yield from (shuffled[at : at + size] for at in range(0, len(shuffled), size))
