@@ -4,30 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from benchmark.documents import EntityType
 from benchmark.errors import InputError
 from benchmark.lists import as_list
-from benchmark.options import option_fields
 from benchmark.registry import Plugin, find_system
-from benchmark.store.models import load_system, save_model
+from benchmark.store.models import Loading, load_system, save_model
 from benchmark.system import Saves, System
 
 
 @dataclass(frozen=True)
 class Member:
     plugin: Plugin
-    make: Callable[[Mapping[str, Any]], System]  # from option values, which are laid over the user's
+    create: Callable[[], System]  # gives a new, unfitted system
 
     @property
     def name(self) -> str:
         return self.plugin.label
-
-    def create(self, **values: Any) -> System:
-        """A new, unfitted system. It takes those of the values that are not None, and that it has options for."""
-        fields = option_fields(self.plugin.system)
-        return self.make({name: value for name, value in values.items() if name in fields and value is not None})
 
     def save(self, system: System, types: Sequence[EntityType], folder: Path) -> None:
         """As a kept model of its own, in a new folder."""
@@ -40,15 +33,16 @@ class Composite(System):
     """In a run, its members have the experiment's settings, and stored work stands in for a voter or a teacher."""
 
     recipe = "paper"
+    loading: Loading | None = None  # what the user asked of a kept model, which goes for its members
 
     @cached_property
     def members(self) -> Mapping[str, Sequence[Member]]:
         """For each of `member_options`."""
         plugins = {name: map(find_system, as_list(getattr(self.options, name))) for name in self.member_options}
         return {
-            name: [Member(plugin, partial(plugin.create, recipe=self.recipe)) for plugin in named]
+            name: [Member(plugin, partial(plugin.create, {}, self.recipe)) for plugin in named]
             for name, named in plugins.items()
         }
 
     def load_member(self, folder: Path) -> System:
-        return load_system(folder, self.device, {})[0]
+        return load_system(folder, self.loading or Loading(self.device), is_member=True)[0]

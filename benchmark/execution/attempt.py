@@ -25,7 +25,7 @@ from benchmark.planning.rerun import config_file
 from benchmark.planning.run import Run
 from benchmark.registry import describe_failure
 from benchmark.store.folder import Store, stamp
-from benchmark.store.models import load_system, save_model
+from benchmark.store.models import Loading, load_system, save_model
 from benchmark.store.stored import StoredRun
 from benchmark.system import Monitor
 
@@ -120,7 +120,7 @@ class Attempt:
             log.info(f"{self.run.title}: fitting its member {plugin.label}.")
             with plugin.contained():
                 return fitter.fit()
-        system = load_system(stored.folder / "model", placement.asked, {}, plugin.python)[0]
+        system = load_system(stored.folder / "model", Loading(placement.asked, env=plugin.python))[0]
         monitor = RunMonitor(run.task, None, show)
         if isinstance(getattr(system, "monitor", None), Monitor):  # so that its tokens are counted
             vars(system)["monitor"] = monitor

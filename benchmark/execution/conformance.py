@@ -215,7 +215,8 @@ class _Subject:
                 "two fits with one seed predict differently. Draw all randomness from task.seed, "
                 "and keep no state on the class"
             )
-        if self.plugin.system.deterministic and self.after_few_steps != self.scored(self.fit(_FEW_STEPS, "cpu", 2)):
+        is_seedless = self.plugin.system.deterministic and not self.plugin.system.member_options  # members may not be
+        if is_seedless and self.after_few_steps != self.scored(self.fit(_FEW_STEPS, "cpu", 2)):
             raise ContractError("two seeds predict differently, though it declares deterministic = True")
         return ""
 

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmark.composite import Composite
+from benchmark.composite import Composite, Member
 from benchmark.contract import predict_checked, type_gold_spans
 from benchmark.documents import Document, Span
 from benchmark.errors import InputError
@@ -20,6 +21,7 @@ from benchmark.libraries import imported_libraries
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
+from benchmark.planning.system_config import part_for
 from benchmark.protocols.tuning import Trial, served, tune
 from benchmark.store.labels import Labels
 from benchmark.store.predictions import UnsavedRun
@@ -37,6 +39,8 @@ class _Candidate:
     monitor: RunMonitor
     values: dict[str, Any]  # of the tuned options
     resources: dict[str, str]
+    options: dict[str, Any]
+    students: Sequence[System]
 
     def as_trial(self) -> Trial:
         # The monitor's clock includes the time before a checkpoint.
@@ -122,18 +126,10 @@ class Fitter:
                     for note in () if is_voter else member.record.notes:  # a voter's row has its own
                         monitor.note(f"{name}: {note}")
         added = monitor.seconds["train"] - own_seconds
-        memory, environment = self.environment.peak_memory(), self.environment.describe(system.options)
-        if isinstance(system, Proxy):
-            memory["main"], versions = system.facts()
-            environment = {name: fact for name, fact in environment.items() if name not in imported_libraries()}
-            environment |= versions
-        if records:
-            memory["main"] = max(memory["main"], *(record.peak_memory.get("main", 0) for record in records))
-            own = [environment["hardware"]] if "student" in system.member_options.values() else []
-            environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in records)}))
+        memory, environment = self._measure(winner, records)
         results = {
             "peak_memory": memory,
-            "options": options_as_json(system.options),
+            "options": self.run.record.options | winner.options,
             "resources": winner.resources,
             "trials": [
                 t.model_copy(update={"seconds": t.seconds + added}) if t.values == winner.values else t for t in trials
@@ -149,6 +145,21 @@ class Fitter:
             "finished": now(),
         }
         return Fitted(system, monitor, Record.model_validate(dict(self.run.record) | results), members)
+
+    def _measure(self, winner: _Candidate, members: Sequence[Record]) -> tuple[dict[str, int], dict[str, str]]:
+        """The peak memory and the environment, of whichever processes did the work."""
+        systems = winner.students or [winner.system]
+        memory, environment = self.environment.peak_memory(), self.environment.describe(systems[0].options)
+        if isinstance(systems[0], Proxy):
+            memory["main"], versions = systems[0].facts()
+            ours = imported_libraries()
+            environment = {name: fact for name, fact in environment.items() if name not in ours} | versions
+        for record in members:
+            memory |= {k: max(memory.get(k, 0), n) for k, n in record.peak_memory.items() if k != "harness"}
+        if members:
+            own = [environment["hardware"]] if winner.students else []
+            environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in members)}))
+        return memory, environment
 
     def _tune(self) -> tuple[_Candidate, list[Trial]]:
         points = self.run.config.trials(self.run.record.identity.budget)
@@ -177,17 +188,42 @@ class Fitter:
         system = run.config.create(identity.budget, values)
         _require_planned_resources(system, resources)
         monitor = RunMonitor(run.task, run.probe, self.show)
+        students: list[System] = []
         if isinstance(system, Composite):
-            stand_ins = {name: [reused(work, monitor) for work in named] for name, named in self.members.items()}
-            system.members = {**system.members, **stand_ins}
+            system.members = {
+                name: self._members(system, name, monitor, resources, students) for name in system.members
+            }
         folder = self.checkpoints / str(trial) if identity.grid else self.checkpoints
         task = replace(run.task, checkpoint_folder=folder, checkpoint_seconds=self.checkpoint_seconds, monitor=monitor)
         if run.can_work:
             task = self.environment.on_device(task)
             with monitor.phase("train"):
                 system.fit(task)
-        options = options_as_json(system.options)
-        return _Candidate(system, monitor, {name: options[name] for name in values}, resources)
+        options = run.config.option_values(identity.budget, values) | options_as_json(system.options)
+        return _Candidate(system, monitor, {name: options[name] for name in values}, resources, options, students)
+
+    def _members(
+        self, system: Composite, option: str, monitor: RunMonitor, resources: dict[str, str], students: list[System]
+    ) -> list[Member]:
+        """Those of one option, as this run has them. Each student that is created is added to `students`."""
+
+        def create_student(member: Member) -> System:
+            with monitor.paused():  # under --env, this starts its Python
+                _require_planned_resources(student := member.create(), part_for(option, resources))
+            students.append(student)
+            return student
+
+        if (role := system.member_options[option]) == "student":
+            return [Member(member.plugin, partial(create_student, member)) for member in system.members[option]]
+        return [
+            reused(work, monitor, self._start_afresh if role == "teacher" else None) for work in self.members[option]
+        ]
+
+    def _start_afresh(self) -> None:
+        """So that a student's memory and random numbers do not depend on whether the labels were cached."""
+        self.environment.release_memory()
+        self.environment.take_over_process()
+        seed_everything(self.run.config.backend, self.run.record.identity.seed)
 
 
 def _require_planned_resources(system: System, planned: dict[str, str]) -> None:

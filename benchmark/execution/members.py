@@ -1,11 +1,11 @@
 """Voters and teachers inside a run: stored work stands in for them, and their cost is counted once."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from benchmark.composite import Member
 from benchmark.documents import Document, EntityType, Span
@@ -57,7 +57,9 @@ class MemberWork:
                     self.cache.put_training(self.fitted.record)
                 self.cache.put(documents, labels := self.fitted.label(documents))
             self._known[key] = labels
-            self._unbooked.append((phase, labels))
+            # A member that was scored on validation has paid for that in its own training.
+            if not (phase == "validation" and self.record.validation_seconds):
+                self._unbooked.append((phase, labels))
         return list(map(list, self._known[key].spans))
 
     def book_predictions(self, monitor: RunMonitor) -> None:
@@ -78,6 +80,9 @@ class MemberWork:
     def was_used(self) -> bool:
         return bool(self._known)
 
+    def drop_model(self) -> None:
+        vars(self).pop("fitted", None)
+
     def save(self, types: Sequence[EntityType], folder: Path) -> None:
         if self.stored and self.stored.has_model:
             shutil.copytree(self.stored.folder / "model", folder)
@@ -94,12 +99,16 @@ class MemberWork:
 class _StandIn(System):
     """It needs no fitting, as its run says what it learns from."""
 
-    def __init__(self, work: MemberWork, monitor: RunMonitor) -> None:
-        self.work, self.monitor = work, monitor
+    def __init__(self, work: MemberWork, monitor: RunMonitor, afterwards: Callable[[], None] | None) -> None:
+        self.work, self.monitor, self.afterwards = work, monitor, afterwards
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         with self.monitor.paused():  # what the work first cost is booked, whatever it takes now
-            return self.work.predict(documents, self.monitor.current_phase)
+            spans = self.work.predict(documents, self.monitor.current_phase)
+            if self.afterwards:
+                self.work.drop_model()
+                self.afterwards()
+        return spans
 
 
 @dataclass(frozen=True)
@@ -110,8 +119,6 @@ class _ReusedMember(Member):
         self.work.save(types, folder)
 
 
-def reused(work: MemberWork, monitor: RunMonitor) -> Member:
-    def make(values: Mapping[str, Any]) -> System:
-        return _StandIn(work, monitor)
-
-    return _ReusedMember(work.run.config.plugin, make, work)
+def reused(work: MemberWork, monitor: RunMonitor, afterwards: Callable[[], None] | None) -> Member:
+    """With `afterwards`, the model is dropped after it has predicted, and then that is called."""
+    return _ReusedMember(work.run.config.plugin, partial(_StandIn, work, monitor, afterwards), work)

@@ -80,7 +80,7 @@ def _attempts(experiment: Experiment, pending: Pending, contents: Contents) -> l
     attempts: dict[str, Attempt] = {}
     for run in sorted(pending.to_do, key=lambda run: len(run.all_members)):  # members before their composites
         old, members = pending.to_do[run], [member.record.identity.key for member in run.all_members]
-        for redone in [run, *run.all_members] if experiment.force else ():
+        for redone in [run, *run.all_members] if experiment.force else [run] if old else []:
             store.labels(redone.record).clear()
         attempts[run.record.identity.key] = Attempt(
             run,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from benchmark.backend import Backend
@@ -127,7 +128,7 @@ class _RemoteBackend(Backend):
         self._ask("prepare_process")
 
     def describe(self, device: str, options: Any) -> dict[str, str]:
-        return self._ask("describe", device, None)
+        return self._ask("describe", device, options and SimpleNamespace(**vars(options)))
 
     def peak_device_memory(self, device: str) -> int:
         return self._ask("peak_device_memory", device)

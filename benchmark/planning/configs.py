@@ -1,13 +1,11 @@
 """Reading an experiment's flags into a configuration for each of its systems."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from benchmark.errors import InputError, unknown
 from benchmark.experiment import EVERY_SYSTEM, Experiment
-from benchmark.hashing import hash_value
 from benchmark.lists import as_list
 from benchmark.options import (
     option_fields,
@@ -85,7 +83,7 @@ class _Configurer:
         return name if name in self.experiment.systems else listed.get(name.lower(), name)
 
     def _with_members(self, config: SystemConfig, within: tuple[str, ...]) -> SystemConfig:
-        options, members = config.create(None).options, {}
+        options, members, grid = config.create(None).options, {}, dict(config.grid)
         for option, role in config.plugin.system.member_options.items():
             if option in config.grid:
                 raise InputError(f"--tune {option}: to compare members, give each choice a variant")
@@ -96,20 +94,17 @@ class _Configurer:
             named = [self.config(name, within) for name in names]
             if len({member.plugin.label for member in named}) < len(named):
                 raise InputError(f"{config.plugin.label}.{option} names a system twice")
-            members[option] = [replace(m, grid={}, trial_count=None) for m in named] if role == "student" else named
+            if role != "voter" and len(named) != 1:
+                raise InputError(f"{config.plugin.label}.{option} takes one system")
+            if role == "student":
+                [student] = named
+                if student.members:
+                    raise InputError(f"{config.plugin.label}.{option} cannot itself be made of systems")
+                grid |= {f"{option}.{name}": values for name, values in student.grid.items()}
+                named = [replace(student, grid={}, trial_count=None)]
+            members[option] = named
         names_of = {option: ",".join(member.plugin.name for member in named) for option, named in members.items()}
-        keys = {option: _key_of(named) for option, named in members.items()}
-        return replace(config, values={**config.values, **names_of}, members=members, member_keys=keys)
-
-
-def _key_of(members: Sequence[SystemConfig]) -> str:
-    """Their names, and a hash of all that decides their results, whatever the data and the budget."""
-    parts = []
-    for member in members:
-        with member.plugin.contained():
-            own = [member.plugin.own_label, member.plugin.system.version, member.plugin.code_hash]
-            parts.append([*own, *member.identify(None), len(member.trials(None))])
-    return f"{','.join(member.plugin.label for member in members)} #{hash_value(parts)[:12]}"
+        return replace(config, values={**config.values, **names_of}, grid=grid, members=members)
 
 
 def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfig:

@@ -1,7 +1,7 @@
 """Which of an experiment's runs the results folder already holds, and which are still to do."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,7 +40,11 @@ def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment
             pending.to_do[run] = _redo_damaged(run, found.paths[0], found.reason) if found else None
         elif damage := found.damage():
             pending.to_do[run] = _redo_damaged(run, found.folder, damage)
-        elif experiment.force or (experiment.keep_models and _lacks_model(run, found)):
+        elif (
+            experiment.force
+            or _has_newer_voter(run, found, pending, by_key)
+            or (experiment.keep_models and _lacks_model(run, found))
+        ):
             pending.to_do[run] = found.folder
         else:
             pending.stored[run] = found.folder
@@ -53,6 +57,16 @@ def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment
 def _redo_damaged(run: Run, folder: Path, damage: str) -> Path:
     log.warning(f"{run.title} is to be done again: {damage}")
     return folder
+
+
+def _has_newer_voter(run: Run, stored: StoredRun, pending: Pending, by_key: Mapping[str, object]) -> bool:
+    """A run that is done again may predict otherwise, on a GPU or from a server, and takes another time."""
+    roles = run.config.plugin.system.member_options
+    voters = {m.record.identity.key for name, named in run.members.items() if roles[name] == "voter" for m in named}
+    if voters and any(planned.record.identity.key in voters for planned in pending.to_do):
+        return True
+    found = (by_key.get(key) for key in voters)
+    return any(isinstance(voter, StoredRun) and voter.record.finished > stored.record.finished for voter in found)
 
 
 def _lacks_model(run: Run, stored: StoredRun) -> bool:

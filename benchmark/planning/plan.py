@@ -12,7 +12,6 @@ from benchmark.corpora.statistics import doubts_about
 from benchmark.documents import Corpus, EntityType, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
-from benchmark.options import options_marked
 from benchmark.planning.configs import configure_systems, step_reference
 from benchmark.planning.members import with_planned_members
 from benchmark.planning.repeats import earlier_trials, without_needless_seeds
@@ -85,8 +84,7 @@ def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
 
 
 def _is_deterministic(config: SystemConfig) -> bool:
-    members = [member for named in config.members.values() for member in named]
-    return all(map(_is_deterministic, members)) if members else config.plugin.system.deterministic
+    return all(part.plugin.system.deterministic for part in (config, *config.all_members))
 
 
 def _wording_read(config: SystemConfig, types: Sequence[EntityType]) -> dict[str, str]:
@@ -185,8 +183,8 @@ class _Planner:
             changed=list(described.changed),
             options=described.changed,
             resources=described.resources[0],
-            training_options=options_marked(system, "training"),
-            length_options=list(dict.fromkeys([*system.length_options, *config.idle])),
+            training_options=config.training_options,
+            length_options=config.length_options,
             corpus=self._corpus_record,
             data_version=self._data_version,
             sizes=sizes,

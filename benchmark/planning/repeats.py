@@ -31,7 +31,7 @@ def without_needless_seeds(runs: Sequence[Run], contents: Contents) -> list[Run]
 
 def earlier_trials(runs: Sequence[Run], contents: Contents) -> list[Run]:
     """Gives each run the trials that it shares with a stored one, which had another number of --trials."""
-    tuned = (run.unrenamed for run in contents.runs if run.identity.trials)
+    tuned = (run.unrenamed for run in contents.runs if run.identity.trials and not run.record.members)
     alike = grouped(tuned, lambda record: record.identity.key_without("grid", "trials"))
 
     def with_earlier(run: Run) -> Run:

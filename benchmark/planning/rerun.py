@@ -1,6 +1,7 @@
 """The settings that repeat a single run from any folder. They are stored with it as `config.toml`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import tomlkit
 from benchmark.corpora.loading import source_name
 from benchmark.experiment import Experiment
 from benchmark.options import options_as_json
-from benchmark.planning.system_config import SystemConfig
+from benchmark.planning.system_config import SystemConfig, part_for
 from benchmark.protocols.amounts import FEWEST
 from benchmark.protocols.splits import Draw
 from benchmark.registry import Plugin
@@ -40,9 +41,13 @@ def system_settings(config: SystemConfig, budget: int | None, reference: SystemC
     """`reference` is the system that sets this one's steps, if any does. A composite has its members' settings too."""
     settings = _own_settings(config, budget, reference)
     for member in config.all_members:
-        theirs = _own_settings(member, budget, reference)
+        is_student = any(member is own for part in (config, *config.all_members) for own in part.members_as("student"))
+        # With the composite's grid, so that a student's tuned model is not pinned.
+        student = replace(member, grid=part_for("student", config.grid))
+        theirs = _own_settings(student, None, None) if is_student else _own_settings(member, budget, reference)
         for name in ("variants", "set", "env", "tune"):
             settings[name] = theirs.get(name, {}) | settings.get(name, {})
+        # These are the experiment's, and so the same for every member that has them.
         settings |= {name: theirs[name] for name in ("trials", "steps") if name in theirs}
         if "unlabelled" not in theirs:
             settings.pop("unlabelled", None)
@@ -73,7 +78,7 @@ def _own_settings(config: SystemConfig, budget: int | None, reference: SystemCon
         settings["trials"] = config.trial_count
     if budget and config.own_steps:
         settings["steps"] = "own"
-    grid = {name: list(config.grid[name]) for name in tuned if name in config.grid}
+    grid = {name.rpartition(".")[2]: list(config.grid[name]) for name in tuned if name in config.grid}
     return settings | {"set": {label: own for label, own in by_system.items() if own}, "tune": grid}
 
 
@@ -87,7 +92,7 @@ def _given_values(config: SystemConfig, budget: int | None, resources: Mapping[s
     options = options_as_json(system.options)
     values = {name: options[name] for name in config.values}
     for name, revision in resources.items():
-        if name in config.space or not isinstance(value := options.get(name), str):
+        if name in config.space or "." in name or not isinstance(value := options.get(name), str):
             continue
         if isinstance(system, PinsResources) and revision.startswith(f"{value.partition('@')[0]}@"):
             values[name] = revision

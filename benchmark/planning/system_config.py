@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from benchmark.backend import Backend
 from benchmark.composite import Composite, Member
+from benchmark.hashing import hash_value
 from benchmark.options import (
     neutral_values,
     option_defaults,
@@ -20,6 +21,8 @@ from benchmark.protocols.tuning import grid_points, search_points
 from benchmark.registry import Plugin
 from benchmark.system import HasIdleOptions, Range, Role, Saves, System
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class SystemConfig:
@@ -31,7 +34,6 @@ class SystemConfig:
     own_steps: bool = False  # a budget sets no step limit
     idle: Mapping[str, Any] = field(default_factory=dict)  # options at their neutral values, as they would do nothing
     members: Mapping[str, Sequence["SystemConfig"]] = field(default_factory=dict)  # a composite's, by option
-    member_keys: Mapping[str, str] = field(default_factory=dict)  # what stands for those options in a run's key
     _resources: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
     _points: dict[int | None, list[dict[str, Any]]] = field(default_factory=dict, init=False, compare=False)
 
@@ -42,7 +44,7 @@ class SystemConfig:
         if not (self.trial_count and space):
             return grid_points({name: self.grid[name] for name in space})
         if budget not in self._points:
-            recipe = options_as_json(self.create(budget).options)
+            recipe = self.option_values(budget)
             first = {name: self.grid[name][0] if name in self.grid else recipe[name] for name in space}
             self._points[budget] = search_points(space, first, self.trial_count)
         return self._points[budget]
@@ -51,7 +53,11 @@ class SystemConfig:
     def space(self) -> dict[str, Range | Sequence[Any]]:
         """What is tuned. An option that the user sets is not, and --tune gives one its choices."""
         declared = search_space_of(self.plugin.system, self.plugin.label) if self.trial_count else {}
-        return {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
+        own = {name: values for name, values in declared.items() if name not in self.values} | dict(self.grid)
+        # A student has no run of its own to be tuned in, so the composite's trials set its options.
+        for prefix, student in self._prefixed("student"):
+            own = _with_prefix(prefix, replace(student, trial_count=self.trial_count).space) | own
+        return own
 
     @property
     def obeys_step_limit(self) -> bool:
@@ -67,27 +73,56 @@ class SystemConfig:
         return self.plugin.system.length_options if budget and not self.own_steps else ()
 
     def create(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> System:
-        system = self.plugin.create({**self.idle, **self.values, **(trial or {})}, self.recipe, budget)
+        own = {name: value for name, value in (trial or {}).items() if "." not in name}
+        system = self.plugin.create({**self.idle, **self.values, **own}, self.recipe, budget)
         if isinstance(system, Composite):
             system.members = {
-                name: [
-                    Member(m.plugin, partial(m.create, None if self.role(name) == "student" else budget)) for m in named
+                option: [
+                    Member(m.plugin, partial(m.create, self._budget_of(option, budget), part_for(option, trial or {})))
+                    for m in named
                 ]
-                for name, named in self.members.items()
+                for option, named in self.members.items()
             }
         return system
+
+    def option_values(self, budget: int | None, trial: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """As JSON, with those of a student under names like `student.lr`."""
+        values = options_as_json(self.create(budget, trial).options)
+        for prefix, student in self._prefixed("student"):
+            values |= _with_prefix(prefix, student.option_values(None, part_for(prefix, trial or {})))
+        return values
+
+    @property
+    def length_options(self) -> list[str]:
+        """Those that a budget overrides, or that are idle."""
+        theirs = [f"{prefix}.{name}" for prefix, m in self._prefixed("voter", "teacher") for name in m.length_options]
+        return list(dict.fromkeys([*self.plugin.system.length_options, *self.idle, *theirs]))
+
+    @property
+    def training_options(self) -> list[str]:
+        """Those that have no effect at a budget of 0."""
+        members = self._prefixed("voter", "teacher")
+        theirs = [f"{prefix}.{name}" for prefix, m in members for name in (*m.training_options, *m.space, "trials")]
+        return options_marked(self.plugin.system, "training") + theirs
+
+    def _prefixed(self, *roles: Role) -> list[tuple[str, "SystemConfig"]]:
+        """These members, each with what stands before its options among the composite's."""
+        return [
+            (member.plugin.label if self.role(option) == "voter" else option, member)
+            for option, named in self.members.items()
+            if self.role(option) in roles
+            for member in named
+        ]
+
+    def _budget_of(self, option: str, budget: int | None) -> int | None:
+        """A student has more than the budget to train on."""
+        return None if self.members.keys() & {option} and self.role(option) == "student" else budget
 
     def role(self, option: str) -> Role:
         return self.plugin.system.member_options[option]
 
     def members_as(self, *roles: Role) -> list["SystemConfig"]:
-        return [
-            member
-            for role in roles
-            for name, named in self.members.items()
-            if self.role(name) == role
-            for member in named
-        ]
+        return [member for role in roles for _, member in self._prefixed(role)]
 
     @property
     def all_members(self) -> list["SystemConfig"]:
@@ -130,32 +165,61 @@ class SystemConfig:
             *options_marked(self.plugin.system, "runtime"),
         }
         values = options_as_json(options)
-        return {name: values[name] for name in recipe if name in given and getattr(options, name) != recipe[name]}
+        changed = {name: values[name] for name in recipe if name in given and getattr(options, name) != recipe[name]}
+        for prefix, member in self._prefixed("teacher", "student"):  # a voter's row shows its own
+            changed |= _with_prefix(prefix, member.changed_options(self._budget_of(prefix, budget)))
+        return changed
 
     def resources(self, budget: int | None) -> list[dict[str, str]]:
         """For each trial, its models and files by revision or content."""
-        found = []
-        for trial in self.trials(budget):
-            system = self.create(budget, trial)
-            # Remembered, since asking may mean a request to the Hub, or hashing gigabytes.
-            if (key := repr(system.options)) not in self._resources:
-                self._resources[key] = system.resources()
-            found.append(self._resources[key])
+        return [self._resources_of(budget, trial) for trial in self.trials(budget)]
+
+    def _resources_of(self, budget: int | None, trial: Mapping[str, Any]) -> dict[str, str]:
+        system = self.create(budget, trial)
+        # Remembered, since asking may mean a request to the Hub, or hashing gigabytes.
+        if (key := repr(system.options)) not in self._resources:
+            self._resources[key] = system.resources()
+        found = dict(self._resources[key])
+        for prefix, member in self._prefixed("voter", "teacher"):
+            found |= _with_prefix(prefix, member.resources(budget)[0])
+        for prefix, student in self._prefixed("student"):
+            found |= _with_prefix(prefix, student._resources_of(None, part_for(prefix, trial)))
         return found
 
     def identify(self, budget: int | None) -> tuple[dict[str, Any], dict[str, list[Any]]]:
         """The fixed options and the grid, as they stand in a run's key."""
         trials, resources = self.trials(budget), self.resources(budget)
-        options = [self.create(budget, trial).options for trial in trials]
-        described = [options_as_json(own) | named for own, named in zip(options, resources, strict=True)]
+        described = [self.option_values(budget, trial) | named for trial, named in zip(trials, resources, strict=True)]
         varying = [name for name in described[0] if any(other[name] != described[0][name] for other in described)]
         tuned = [*trials[0], *varying]
         left_out = {*tuned, *self.ignored_options(budget)}
-        fixed = options_in_key(options[0])
+        fixed = options_in_key(self.create(budget, trials[0]).options)
         absent = option_fields(self.plugin.system).keys() - fixed.keys()  # at their neutral values
         unnamed = {*absent, *options_marked(self.plugin.system, "runtime")}
-        fixed |= {name: value for name, value in resources[0].items() if name not in unnamed} | dict(self.member_keys)
+        fixed |= {name: value for name, value in resources[0].items() if name not in unnamed}
+        fixed |= self._members_in_key(budget)
         return (
             {name: value for name, value in fixed.items() if name not in left_out},
             {name: list(dict.fromkeys(trial[name] for trial in described)) for name in tuned},
         )
+
+    def _members_in_key(self, budget: int | None) -> dict[str, Any]:
+        """All that decides their results, as options of the composite. So labels can show what sets two apart."""
+        found: dict[str, Any] = {name: ",".join(m.plugin.label for m in named) for name, named in self.members.items()}
+        for prefix, member in self._prefixed("voter", "teacher", "student"):
+            plugin, own_budget = member.plugin, self._budget_of(prefix, budget)
+            with plugin.contained():
+                fixed, grid = member.identify(own_budget)
+            code = hash_value([plugin.own_label, plugin.system.version, plugin.code_hash])[:8]
+            trials = {"trials": len(member.trials(own_budget))} if grid else {}
+            found |= _with_prefix(prefix, fixed | grid | trials | {"class": code})
+        return found
+
+
+def part_for(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+    """Of a composite's values, those of one member."""
+    return {name.removeprefix(f"{prefix}."): value for name, value in values.items() if name.startswith(f"{prefix}.")}
+
+
+def _with_prefix(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+    return {f"{prefix}.{name}": value for name, value in values.items()}

@@ -18,7 +18,7 @@ from benchmark.store.data_versions import data_version
 from benchmark.store.folder import Store
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import OUTSIDE, CorpusRecord, Identity, Record, now
-from benchmark.store.samples import find_samples
+from benchmark.store.samples import Sample, find_samples
 from benchmark.store.stored import StoredRun
 
 _COST_FIELDS = {"train_seconds", "predict_seconds", "counters", "environment", "notes"}
@@ -65,13 +65,11 @@ def import_predictions(
     samples = find_samples(cut_to, test) if cut_to else []
     files = _named(predictions, origins)
     found = {path: _read(Path(path), test, [at for s in samples for at in s.places], reading) for path in files}
+    cuts: Sequence[Sample | None] = samples if cut_to else [None]
     results = []
     for path, (system, origin) in files.items():
-        # The seeds of one system must agree on the types, or they would not share a row.
-        alike = [found[other] for other in files if files[other][0] == system]
-        predicted_types = {span.type for own in alike for spans in own.values() for span in spans}
-        types = sorted({*Size.of(test).mentions, *(asked if origin.name else ()), *predicted_types})
-        for sample in samples or [None]:
+        types = sorted({*Size.of(test).mentions, *(span.type for spans in found[path].values() for span in spans)})
+        for sample in cuts:
             places = sample.places if sample else range(len(test))
             documents, predicted = [test[at] for at in places], [found[path][at] for at in places]
             content = hash_value([[(s.start, s.end, s.type) for s in spans] for spans in predicted])

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import chdir, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 from benchmark.contract import load_into, predict_checked
 from benchmark.corpora.entity_types import find_type
 from benchmark.documents import Document, EntityType
-from benchmark.errors import InputError, first_line
+from benchmark.errors import InputError, first_line, unknown
 from benchmark.files import open_text
 from benchmark.hashing import hash_file
-from benchmark.options import options_as_json
+from benchmark.options import option_fields, options_as_json
 from benchmark.registry import Plugin, describe_failure, find_system
 from benchmark.store.predictions import checksum
 from benchmark.system import Saves, System, TakesQuestions
@@ -37,6 +37,7 @@ class _Card(BaseModel):
     types: list[EntityType]
     checksums: dict[str, str] = {}  # of every other file; the first release wrote none
     python: str = ""  # of --env
+    has_members: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Mention:
     end: int
     type: str
     score: float | None  # None from a system that has no confidence to give
+
+
+@dataclass(frozen=True)
+class Loading:
+    device: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    env: str | Path | None = None
+    known_options: set[str] = field(default_factory=set)  # of the systems loaded so far
 
 
 class Model:
@@ -86,6 +95,7 @@ def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], fold
         types=list(types),
         checksums=checksums,
         python=str(plugin.python or ""),
+        has_members=bool(plugin.system.member_options),
     )
     (folder / _CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
     for weights in folder.rglob("*.safetensors"):  # written for their owner alone, whatever the umask
@@ -106,7 +116,9 @@ def load_model(
     `options` are laid over those that it was trained with, as in `{"int8": True}`.
     `env` is the Python to run it under; by default that of its run's --env, if it is still there.
     """
-    system, plugin, types = load_system(_model_folder(Path(run)), device, options or {}, env)
+    system, plugin, types = load_system(_model_folder(Path(run)), loading := Loading(device, options or {}, env))
+    for name in loading.options.keys() - loading.known_options:
+        raise unknown(f"option of {plugin.label}", name, sorted(loading.known_options))
     if not questions:
         return Model(system, types, plugin.folder)
     if not (isinstance(system, TakesQuestions) and system.reads_questions):
@@ -120,29 +132,33 @@ def load_model(
     return Model(system, types, plugin.folder)
 
 
-def load_system(
-    folder: Path, device: str, options: Mapping[str, Any], env: str | Path | None = None
-) -> tuple[System, Plugin, list[EntityType]]:
+def load_system(folder: Path, loading: Loading, is_member: bool = False) -> tuple[System, Plugin, list[EntityType]]:
+    """Of a composite, only the members that had a Python of their own take another."""
     card = _read_card(folder / _CARD)
     _require_unchanged(folder, card)
+    env = None if card.has_members or (is_member and not card.python) else loading.env
     is_gone = bool(card.python) and not env and not Path(card.python).is_file()
     try:
         plugin = find_system(_where_now(card.system, folder), None if is_gone else env or card.python)
-        return _loaded(plugin, card, folder, device, options), plugin, card.types
+        return _loaded(plugin, card, folder, loading), plugin, card.types
     except InputError as error:
         if not is_gone:
             raise
         raise InputError(f"{error} (its Python, {card.python}, is gone; name another with --env)") from error
 
 
-def _loaded(plugin: Plugin, card: _Card, folder: Path, device: str, options: Mapping[str, Any]) -> System:
+def _loaded(plugin: Plugin, card: _Card, folder: Path, loading: Loading) -> System:
     if card.plugin_hash and plugin.code_hash != card.plugin_hash:
         log.warning(f"{card.system} has changed since this model was saved")
-    whole_path = folder.resolve()
+    whole_path, fields = folder.resolve(), option_fields(plugin.system)
+    loading.known_options.update(fields)
     try:
         with plugin.contained():
-            system = plugin.create({**card.options, **options})
-            system.device = plugin.choose_device(device)
+            system = plugin.create(card.options | {k: v for k, v in loading.options.items() if k in fields})
+            if card.has_members:
+                vars(system)["loading"] = loading
+            else:
+                system.device = plugin.choose_device(loading.device)
             return load_into(system, whole_path)
     except InputError:
         raise

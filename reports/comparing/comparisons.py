@@ -44,7 +44,7 @@ class Comparison:
     @cached_property
     def types(self) -> list[EntityType]:
         """In order of family."""
-        by_name = {kind.name: kind for row in self.rows for kind in row.record.corpus.types}
+        by_name = {kind.name: kind for row in self.rows for run in row.runs for kind in run.record.corpus.types}
         return sorted(by_name.values(), key=lambda kind: (kind.family, kind.name))
 
     @cached_property

@@ -32,7 +32,7 @@ def cap_on(rows: Sequence[Row]) -> str:
 
 
 def _label(row: Row, rows: Sequence[Row], in_full: bool) -> str:
-    siblings = [other for other in rows if other.system == row.system]
+    siblings = [other for other in rows if other.system == row.system and other.record.members == row.record.members]
     details = [backbone(row), " to ".join(" + ".join(names) for names in row.record.members.values())]
     if row.record.identity.grid:
         details.append(plural(trials, "trial") if (trials := row.record.identity.trials) else "tuned")
@@ -66,8 +66,6 @@ def _rivals(facet: str, row: Row, rows: Sequence[Row], siblings: Sequence[Row], 
         return [other for other in rows if other.facets[facet].value and row.facets[facet].value]
     if facet == "option model":
         return [other for other in siblings if backbone(other) == backbone(row)]
-    if facet.removeprefix("option ") in row.record.members:
-        return [other for other in siblings if other.record.members == row.record.members]
     if facet.removeprefix("option ") in row.record.resources:  # whether one is used at all shows in another option
         return [other for other in siblings if other.record.resources.get(facet.removeprefix("option "))]
     if (option := facet.removeprefix("option ")) in row.record.identity.grid and not in_full:

@@ -129,6 +129,8 @@ def make_rows(runs: Sequence[FinishedRun], missing: Sequence[MissingRun] = ()) -
 
 def _row_key(record: Record) -> tuple[str, Amount, str]:
     identity = record.identity
+    if record.is_outside:  # one seed may have predicted a type that the others did not
+        identity = identity.model_copy(update={"types": []})
     return identity.row_key, identity.amount, identity.step_rule
 
 
@@ -150,8 +152,6 @@ def _facets(record: Record) -> dict[str, Facet]:
     }
     for name, value in identity.options.items():
         shown = value.rpartition(":")[2].rpartition("@")[2][:8] if name in record.resources else value
-        if name in record.members:  # the label names them, so this only has to tell their settings apart
-            shown = value[value.rindex("#") :][:7]
         facets[f"option {name}"] = Facet(repr(value), "" if shown == "" else f"{name}={shown}")
     for name, values in identity.grid.items():
         facets[f"option {name}"] = Facet(repr(values), f"{name} from {'/'.join(map(str, values))}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchmark import Composite, Document, EntityType, InputError, Range, Span, System, Task, Timing, option
+from benchmark import Composite, Document, EntityType, InputError, Span, System, Task, Timing, option
 from systems.neural.parts import part_of
 
 _FOLDER = "student"
@@ -17,7 +17,8 @@ class Distilled(Composite):
     paradigm = "distillation"
     source = "nerbench, after Hinton et al. 2015"
     member_options = {"teacher": "teacher", "student": "student"}
-    search_space = {"lr": Range(1e-5, 3e-4, log=True)}
+    search_space = {"repeats": (1, 2, 4)}  # beside the student's own
+    deterministic = True  # if its members are
     zero_shot = True
     reads_questions = False
     reads_unlabelled = True
@@ -26,7 +27,7 @@ class Distilled(Composite):
     class Options:
         teacher: str = option("msqa-plus", "the system that labels the unlabelled text")
         student: str = option("span", "the system that learns from those labels and yours")
-        lr: float | None = option(None, "the student's learning rate, if it has one; by default its own", gt=0, lt=1e3)
+        repeats: int = option(1, "how often your documents stand among the teacher's in the student's training", gt=0)
 
     def check(self, types: Sequence[EntityType]) -> None:
         for role, members in self.members.items():
@@ -46,7 +47,7 @@ class Distilled(Composite):
         labelling = Timing(0, 0)  # a server's time is not known beforehand
         if task.unlabelled and hasattr(teacher, "time_work"):
             labelling = teacher.time_work(task, task.unlabelled)
-        learning = student.time_work(_student_task(task, task.unlabelled), test)
+        learning = student.time_work(self._student_task(task, task.unlabelled), test)
         return Timing(labelling.fit + labelling.predict + learning.fit, learning.predict, labelling.once)
 
     def price(self, task: Task, documents: Sequence[Document]) -> Mapping[str, Mapping[str, float]]:
@@ -61,7 +62,7 @@ class Distilled(Composite):
         labelled = self._label(task) if task.unlabelled else []
         self.types = task.types
         student = self._create("student")
-        student.fit(_student_task(task, labelled))
+        student.fit(self._student_task(task, labelled))
         self._take(student)
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
@@ -77,7 +78,7 @@ class Distilled(Composite):
         self._take(self.load_member(folder / _FOLDER))
 
     def _create(self, role: str) -> Any:
-        return self.members[role][0].create(lr=self.options.lr if role == "student" else None)
+        return self.members[role][0].create()
 
     def _take(self, student: System) -> None:
         self.student = student
@@ -94,6 +95,6 @@ class Distilled(Composite):
             for document, spans in zip(task.unlabelled, found, strict=True)
         ]
 
-
-def _student_task(task: Task, labelled: Sequence[Document]) -> Task:
-    return replace(task, train=[*task.train, *labelled], unlabelled=(), step_limit=None)
+    def _student_task(self, task: Task, labelled: Sequence[Document]) -> Task:
+        gold = list(task.train) * (self.options.repeats if labelled else 1)
+        return replace(task, train=[*gold, *labelled], unlabelled=(), step_limit=None)

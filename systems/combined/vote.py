@@ -28,6 +28,7 @@ class Vote(Composite):
     backend = Backend()
     member_options = {"members": "voter"}
     search_space = {"agreement": (0.0, 0.3, 0.4, 0.7, 0.9)}
+    deterministic = True  # if its members are
     zero_shot = True
     reads_questions = False
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmark import load_model
+from benchmark import InputError, load_model
 from benchmark.store.folder import Store
-from tests.helpers import read_scores, toy_documents, write_jsonl
+from tests.helpers import SILENT, read_scores, toy_documents, write_jsonl
 
 # A gazetteer that misses some names, invents one, and writes down each time that it works.
 PARTIAL = """
@@ -17,6 +17,11 @@ class Options:
     misses: str = ""
     invents: str = "-"
     fails: bool = False
+    epochs: int = 1
+length_options = ("epochs",)
+@classmethod
+def defaults(cls, recipe, budget):
+    return {"fails": budget == 4}
 def fit(self, task):
     open("work.log", "a").write("fit ")
     assert not self.options.fails
@@ -77,7 +82,7 @@ def test_a_vote_reuses_stored_runs_beats_its_members_and_costs_their_sum(study):
         30, abs=5
     )
     assert vote.record.counters == {"train": {"steps": 15}, "predict": {"cost": 3}}
-    assert {span.score for tested in vote.tested() for span in tested.predicted} == {2 / 3, 1}
+    assert {span.score for tested in vote.tested() for span in tested.predicted} == {0.666667, 1}
     assert read_scores("results", system="vote")[0]["label"] == "vote (a + b + c)"
 
 
@@ -85,7 +90,8 @@ def test_a_vote_is_named_by_its_members_settings_and_its_config_repeats_it(study
     study("--systems=vote,a,b,c")
     assert "4 runs already stored" in nerbench("--config", runs()["vote"].folder / "config.toml").err
     assert "2 runs already stored, 2 to do" in study("--systems=vote,a,b,c", "--set=c.misses=E").err
-    assert len({row["label"] for row in read_scores("results", system="vote")}) == 2
+    labels = {row["label"] for row in read_scores("results", system="vote")}
+    assert labels == {"vote (a + b + c, c.misses=EO)", "vote (a + b + c, c.misses=E)"}
 
 
 def test_the_agreement_is_chosen_on_validation_without_training_or_paying_twice(study):
@@ -106,6 +112,9 @@ def test_a_kept_vote_holds_its_members_and_works_when_moved(study, tmp_path):
     shutil.rmtree("results")
     (tmp_path / "partial.py").unlink()
     assert [mention.text for mention in load_model(moved).tag("we saw Ada and met Oslo")] == ["Ada", "Oslo"]
+    assert len(load_model(moved, options={"invents": "we", "agreement": 0.9}).tag("we saw Ada")) == 1
+    with pytest.raises(InputError, match="did you mean 'invents'"):
+        load_model(moved, options={"invent": "we"})
 
 
 def test_a_failed_member_fails_the_vote_and_is_not_tried_twice(study):
@@ -138,6 +147,27 @@ def test_under_a_budget_members_take_the_equal_steps_and_curves_stay_whole(study
     steps = {row["system"]: int(row["steps"]) for row in read_scores("results", type="micro", budget=3)}
     assert steps["vote"] == 2 * steps["a"] > 0
     assert Path("results/tables/toy-budgets.md").read_text().count("| vote") == 2  # micro and macro
+
+
+def test_a_vote_has_its_members_options_as_they_are_at_its_budget(study, tiny_model):
+    flags = [f"--set=msqa.model={tiny_model('roberta')}", "--set=msqa.max_question_tokens=64", "--systems=a,b,vote"]
+    study(*flags, "--budgets=4", "--set=fails=false")
+    assert "3 runs already stored" in study(*flags, "--budgets=4", "--set=fails=false", "--set=a.epochs=3").err
+    assert "0 runs already stored" in study(*flags, "--budgets=4", status=1).err
+
+
+def test_a_vote_is_redone_after_a_member_is(study, monkeypatch):
+    study("--systems=a,b,vote")
+    monkeypatch.setattr("benchmark.execution.fitting.now", lambda: "2999-01-01T00:00:00+00:00")
+    study("--systems=a", "--force")
+    assert "2 runs already stored, 1 to do" in study("--systems=a,b,vote").err
+    assert "3 runs already stored" in study("--systems=a,b,vote").err
+
+
+def test_a_tuned_vote_costs_exactly_what_its_tuned_members_did(study):
+    study("--systems=a,b,vote", "--tune=agreement=0,0.5", "--tune=epochs=1,2")
+    stored = {name: run.record.served_in_all("cost") for name, run in runs().items()}
+    assert stored == {"a": 3, "b": 3, "vote": 6}
 
 
 @pytest.fixture
@@ -173,6 +203,24 @@ def test_a_teacher_is_trained_only_if_neither_its_run_nor_its_kept_model_can_lab
     assert work()["fit"] == fits
     record = runs()["distilled"].record
     assert record.train_seconds == pytest.approx(110, abs=5) and record.served_in_all("cost") == 1
+
+
+@pytest.mark.parametrize("tuning", ["--trials=3", "--tune=smoothing=0.1,0.01,1"])
+def test_the_students_own_options_are_tuned_and_the_teacher_is_paid_once(study, nerbench, extra_text, tuning):
+    study("--systems=distilled", extra_text, "--set=teacher=a", "--set=student=hmm", tuning)
+    stored = runs()["distilled"]
+    assert len({trial.values["student.smoothing"] for trial in stored.record.trials}) > 1
+    assert work() == {"fit": 1, "predict": 1} and stored.record.served_in_all("cost") == 1
+    assert "1 run already stored" in nerbench("--config", stored.folder / "config.toml").err
+
+
+def test_a_student_gets_the_same_random_numbers_whether_or_not_the_labels_were_cached(study, plugin, extra_text):
+    lucky = "def fit(self, task):\n    task.monitor.note(str(random.random()))\n" + SILENT
+    flags = ["--systems=distilled", extra_text, f"--set=teacher={plugin('Lucky', lucky)}"]
+    for student in ("One", "Two"):
+        study(*flags, f"--set=student={plugin(student, lucky)}")
+    first, second = (run.record.notes for run in Store(Path("results")).load_all())
+    assert first == second
 
 
 def test_a_vote_can_teach(study, extra_text):

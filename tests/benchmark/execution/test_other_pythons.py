@@ -144,6 +144,15 @@ def test_a_mistake_gets_one_line(nerbench, env, arguments, message):
     assert message in line
 
 
+def test_a_student_there_is_measured_there_and_its_kept_model_takes_another_python(nerbench, env, flags):
+    members = ["--set=teacher=gazetteer", "--set=student=wrapper.py:Wrapper", "--set=fault=b'x' * 10**8"]
+    nerbench("--systems=distilled", *flags[1:], *members, "--keep-models")
+    [stored] = Store(Path("results")).load_all()
+    assert stored.record.peak_memory["main"] > 9e7 and stored.record.environment["toylib"] == "1.0"
+    moved = shutil.move(env, env.with_name("moved"))
+    assert [mention.text for mention in load_model("results", env=moved).tag("we saw Oslo")] == ["Oslo"]
+
+
 def test_check_runs_there_too(nerbench, env):
     assert nerbench("check", "wrapper.py:Wrapper", "--env", env).out.count("passed") == 8
 

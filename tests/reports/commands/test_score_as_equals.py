@@ -35,6 +35,13 @@ def test_files_of_one_name_are_the_seeds_of_one_row_with_its_time_and_price(nerb
         assert [float(row["cost"]) for row in read_scores("results", type="micro", system="api")] == [float(cost)]
 
 
+def test_a_later_seed_joins_its_row_though_it_predicts_an_unknown_type(nerbench, toy_corpus, files):
+    files[1].write_text(files[1].read_text().replace("PER", "HUMAN", 1))
+    for seed in (1, 2):
+        nerbench("score", toy_corpus, files[seed - 1], "--name=api", f"--seed={seed}", "--out=results")
+    assert Path("results/tables/toy-comparison.md").read_text().count("| api") == 1
+
+
 def test_a_file_is_cut_to_a_folders_sample_and_joins_its_table(nerbench, toy_corpus, files, tmp_path):
     nerbench("--systems=gazetteer", "--dataset", toy_corpus, "--max-test=10")
     [stored] = Store(Path("results")).load_all()
