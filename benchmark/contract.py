@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmark.documents import Document, Span
 from benchmark.errors import ContractError, InputError
-from benchmark.system import Saves, System, TypesSpans
+from benchmark.system import PinsResources, Saves, System, TypesSpans
 
 
 def predict_checked(system: System, blind: Sequence[Document], types: Collection[str] | None) -> list[list[Span]]:
@@ -45,3 +45,12 @@ def load_into(system: System, folder: Path) -> System:
         raise InputError(f"{type(system).__name__} has no save and load")
     returned: Any = system.load(folder)  # type: ignore[func-returns-value]
     return returned if isinstance(returned, System) else system  # load may be a class method
+
+
+def require_planned_resources(system: System, planned: dict[str, str]) -> None:
+    """Hours may lie between a plan and its run, and the run's key names the models and files as they were then."""
+    if isinstance(system, PinsResources):
+        system.pin_resources(planned)
+    for name, revision in system.resources().items():
+        if planned.get(name) != revision:
+            raise InputError(f"its {name} has changed since the runs were planned")

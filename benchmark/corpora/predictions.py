@@ -15,6 +15,8 @@ from benchmark.errors import InputError
 
 log = logging.getLogger("nerbench")
 
+_TYPES_SHOWN, _TOO_MANY_TYPES = 12, 200
+
 
 def read_gold(gold: str | Path, reading: Reading) -> tuple[Corpus, Sequence[Document]]:
     """The corpus and the documents to score: its test split, or else all of them."""
@@ -43,7 +45,11 @@ def read_predictions(path: Path, gold: Sequence[Document], reading: Reading) -> 
         log.warning(f"{path}: every prediction equals the gold; check that this is not the gold column or field")
     gold_types = {span.type for document in gold for span in document.spans}
     if strangers := sorted({span.type for found in spans for span in found} - gold_types):
-        log.warning(f"{path}: types that the gold data lacks count as wrong (case matters): {', '.join(strangers)}")
+        listed = ", ".join(strangers[:_TYPES_SHOWN]) + (", …" if len(strangers) > _TYPES_SHOWN else "")
+        known = [span.type in gold_types for found in spans for span in found]
+        if len(strangers) > _TOO_MANY_TYPES and sum(known) < len(known) / 20:
+            raise InputError(f"{path}: its predicted tags look like words ({listed}); see --prediction-column")
+        log.warning(f"{path}: types that the gold data lacks count as wrong (case matters): {listed}")
     return spans
 
 

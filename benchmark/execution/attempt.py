@@ -8,7 +8,6 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -16,18 +15,17 @@ from filelock import Timeout
 
 from benchmark.documents import Document
 from benchmark.errors import ContractError, InputError
-from benchmark.execution.environment import Environment, Placement
-from benchmark.execution.fitting import Fitted, Fitter
-from benchmark.execution.members import MemberWork
-from benchmark.execution.monitor import RunMonitor, Show
+from benchmark.execution.environment import Placement
+from benchmark.execution.fitters import Fitters
+from benchmark.execution.fitting import Fitted
+from benchmark.execution.monitor import Show
 from benchmark.files import write_whole
 from benchmark.planning.rerun import config_file
 from benchmark.planning.run import Run
 from benchmark.registry import describe_failure
 from benchmark.store.folder import Store, stamp
-from benchmark.store.models import Loading, load_system, save_model
+from benchmark.store.models import save_model
 from benchmark.store.stored import StoredRun
-from benchmark.system import Monitor
 
 log = logging.getLogger("nerbench")
 
@@ -96,36 +94,6 @@ class Attempt:
         if has_failed or replace(self, waits=True).carry_out(placement, show).state == "failed":
             raise InputError(f"its member {self.run.record.identity.system} failed")
 
-    def _fitter(self, run: Run, placement: Placement, show: Show, checkpoints: Path) -> Fitter:
-        def work(member: Run) -> MemberWork:
-            key = member.record.identity.key
-            stored = self.store.find(member.record, also=self.member_folders.get(key))
-            fit = partial(self._fit_member, member, stored, placement, show, checkpoints / f"member-{key}")
-            return MemberWork(member, stored, self.store.labels(member.record), fit)
-
-        environment = Environment(run.config.backend, placement)
-        environment.take_over_process()
-        members = {name: list(map(work, named)) for name, named in run.members.items()}
-        return Fitter(run, environment, show, checkpoints, self.checkpoint_seconds, members)
-
-    def _fit_member(
-        self, run: Run, stored: StoredRun | None, placement: Placement, show: Show, checkpoints: Path
-    ) -> Fitted:
-        plugin = run.config.plugin
-        if stored:
-            run = replace(run, earlier_trials=dict(enumerate(stored.record.trials)))
-        fitter = self._fitter(run, placement, show, checkpoints)
-        # A system that does not learn is made anew, at no cost, and so gets today's server.
-        if not (stored and stored.has_model and plugin.system.learns() and not run.members):
-            log.info(f"{self.run.title}: fitting its member {plugin.label}.")
-            with plugin.contained():
-                return fitter.fit()
-        system = load_system(stored.folder / "model", Loading(placement.asked, env=plugin.python))[0]
-        monitor = RunMonitor(run.task, None, show)
-        if isinstance(getattr(system, "monitor", None), Monitor):  # so that its tokens are counted
-            vars(system)["monitor"] = monitor
-        return Fitted(system, monitor, stored.record)
-
     def _label_for_composites(self, fitted: Fitted) -> None:
         cache = self.store.labels(self.run.record)
         with suppress(Exception):  # this run is sound, and the composite will meet the error itself
@@ -137,7 +105,8 @@ class Attempt:
         run, plugin, checkpoints = self.run, self.run.config.plugin, self.store.checkpoint_folder(self.run.record)
         if plugin.folder:
             os.chdir(plugin.folder)
-        finished, fitted = self._fitter(run, placement, show, checkpoints).fit_and_predict()
+        fitters = Fitters(self.store, placement, show, self.checkpoint_seconds, self.member_folders)
+        finished, fitted = fitters.of(run, checkpoints).fit_and_predict()
         # A run that is redone keeps a model if the one that it replaces did.
         keeps_model = self.keep_model or bool(self.replaces and (self.replaces / "model").is_dir())
 

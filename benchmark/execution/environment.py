@@ -16,10 +16,11 @@ import psutil
 import wrapt
 
 from benchmark.backend import Backend
+from benchmark.interpreters.proxy import Proxy
 from benchmark.libraries import imported_libraries
 from benchmark.planning.devices import describe_hardware, devices_to_share
 from benchmark.registry import default_backend
-from benchmark.system import Task
+from benchmark.system import System, Task
 from benchmark.version import VERSION
 
 
@@ -68,6 +69,15 @@ class Environment:
         gc.collect()
         if self._device:
             self._backend.release_memory()
+
+    def measure(self, system: System) -> tuple[dict[str, int], dict[str, str]]:
+        """The peak memory and the facts of the process that holds the system, which under --env is another."""
+        memory, facts = self.peak_memory(), self.describe(system.options)
+        if isinstance(system, Proxy):
+            memory["main"], versions = system.facts()
+            ours = imported_libraries()
+            facts = {name: fact for name, fact in facts.items() if name not in ours} | versions
+        return memory, facts
 
     def peak_memory(self) -> dict[str, int]:
         peak = {"main": max(_peak_of_process() - self._harness_memory, 0), "harness": self._harness_memory}

@@ -1,32 +1,27 @@
 """Fitting or tuning a run's system, and predicting its test documents."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmark.composite import Composite, Member
-from benchmark.contract import predict_checked, type_gold_spans
+from benchmark.composite import Composite
+from benchmark.contract import predict_checked, require_planned_resources, type_gold_spans
 from benchmark.documents import Document, Span
-from benchmark.errors import InputError
 from benchmark.execution.environment import Environment, seed_everything
-from benchmark.execution.members import MemberWork, reused
+from benchmark.execution.members import Members
 from benchmark.execution.monitor import RunMonitor, Show
 from benchmark.files import write_whole
-from benchmark.interpreters.proxy import Proxy
-from benchmark.libraries import imported_libraries
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
-from benchmark.planning.system_config import part_for
 from benchmark.protocols.tuning import Trial, served, tune
 from benchmark.store.labels import Labels
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
-from benchmark.system import PinsResources, System, TypesSpans
+from benchmark.system import System, TypesSpans
 
 log = logging.getLogger("nerbench")
 
@@ -39,7 +34,7 @@ class _Candidate:
     monitor: RunMonitor
     values: dict[str, Any]  # of the tuned options
     resources: dict[str, str]
-    options: dict[str, Any]
+    options: dict[str, Any]  # all, with those of a student
     students: Sequence[System]
 
     def as_trial(self) -> Trial:
@@ -63,7 +58,7 @@ class Fitted:
     system: System
     monitor: RunMonitor
     record: Record
-    members: Sequence[MemberWork] = ()
+    members: Members = field(default_factory=Members)
 
     def label(self, documents: Sequence[Document]) -> Labels:
         """Predicts documents without spans, and tells what that alone has cost."""
@@ -71,8 +66,7 @@ class Fitted:
         monitor.counters["predict"], monitor.seconds["predict"] = {}, 0
         with monitor.phase("predict"):
             spans = predict_checked(self.system, documents, self.record.identity.types)
-        for member in self.members:
-            member.book_predictions(monitor)
+        self.members.book_predictions(monitor)
         return Labels(spans=spans, seconds=monitor.seconds["predict"], counters=monitor.counters["predict"])
 
 
@@ -83,7 +77,7 @@ class Fitter:
     show: Show
     checkpoints: Path
     checkpoint_seconds: float
-    members: Mapping[str, Sequence[MemberWork]] = field(default_factory=dict)  # a composite's voters and teachers
+    members: Members = field(default_factory=Members)
 
     def fit_and_predict(self) -> tuple[UnsavedRun, Fitted]:
         run, identity = self.run, self.run.record.identity
@@ -114,26 +108,25 @@ class Fitter:
 
     def _finish(self, winner: _Candidate, trials: list[Trial]) -> Fitted:
         system, monitor = winner.system, winner.monitor
-        members = [member for named in self.members.values() for member in named]
-        own_seconds, records = monitor.seconds["train"], []
-        for name, named in self.members.items():
-            is_voter = system.member_options[name] == "voter"
-            for member in named:
-                if member.run.can_work and (is_voter or member.was_used):
-                    member.book_training(monitor)
-                    member.book_predictions(monitor)
-                    records.append(member.record)
-                    for note in () if is_voter else member.record.notes:  # a voter's row has its own
-                        monitor.note(f"{name}: {note}")
+        own_seconds = monitor.seconds["train"]
+        members = self.members.book_training(monitor)
+        self.members.book_predictions(monitor)
+        # All trials share the members' work, so the one that won is charged for it.
         added = monitor.seconds["train"] - own_seconds
-        memory, environment = self._measure(winner, records)
+        trials = [
+            t.model_copy(update={"seconds": t.seconds + added}) if t.values == winner.values else t for t in trials
+        ]
+        memory, environment = self.environment.measure(next(iter(winner.students), system))
+        for record in members:
+            memory |= {k: max(memory.get(k, 0), n) for k, n in record.peak_memory.items() if k != "harness"}
+        if members:
+            own = [environment["hardware"]] if winner.students else []
+            environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in members)}))
         results = {
             "peak_memory": memory,
             "options": self.run.record.options | winner.options,
             "resources": winner.resources,
-            "trials": [
-                t.model_copy(update={"seconds": t.seconds + added}) if t.values == winner.values else t for t in trials
-            ],
+            "trials": trials,
             "chosen": winner.values,
             "history": monitor.history,
             "counters": monitor.counters,
@@ -144,22 +137,7 @@ class Fitter:
             "environment": environment,
             "finished": now(),
         }
-        return Fitted(system, monitor, Record.model_validate(dict(self.run.record) | results), members)
-
-    def _measure(self, winner: _Candidate, members: Sequence[Record]) -> tuple[dict[str, int], dict[str, str]]:
-        """The peak memory and the environment, of whichever processes did the work."""
-        systems = winner.students or [winner.system]
-        memory, environment = self.environment.peak_memory(), self.environment.describe(systems[0].options)
-        if isinstance(systems[0], Proxy):
-            memory["main"], versions = systems[0].facts()
-            ours = imported_libraries()
-            environment = {name: fact for name, fact in environment.items() if name not in ours} | versions
-        for record in members:
-            memory |= {k: max(memory.get(k, 0), n) for k, n in record.peak_memory.items() if k != "harness"}
-        if members:
-            own = [environment["hardware"]] if winner.students else []
-            environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in members)}))
-        return memory, environment
+        return Fitted(system, monitor, Record.model_validate(dict(self.run.record) | results), self.members)
 
     def _tune(self) -> tuple[_Candidate, list[Trial]]:
         points = self.run.config.trials(self.run.record.identity.budget)
@@ -186,50 +164,23 @@ class Fitter:
             self.environment.release_memory()
         seed_everything(run.config.backend, identity.seed)
         system = run.config.create(identity.budget, values)
-        _require_planned_resources(system, resources)
+        require_planned_resources(system, resources)
         monitor = RunMonitor(run.task, run.probe, self.show)
-        students: list[System] = []
+        students, options = [], {}
         if isinstance(system, Composite):
-            system.members = {
-                name: self._members(system, name, monitor, resources, students) for name in system.members
-            }
+            students = self.members.give_to(system, monitor, resources, self._start_afresh)
+            options = run.config.option_values(identity.budget, values)
         folder = self.checkpoints / str(trial) if identity.grid else self.checkpoints
         task = replace(run.task, checkpoint_folder=folder, checkpoint_seconds=self.checkpoint_seconds, monitor=monitor)
         if run.can_work:
             task = self.environment.on_device(task)
             with monitor.phase("train"):
                 system.fit(task)
-        options = run.config.option_values(identity.budget, values) | options_as_json(system.options)
+        options |= options_as_json(system.options)
         return _Candidate(system, monitor, {name: options[name] for name in values}, resources, options, students)
-
-    def _members(
-        self, system: Composite, option: str, monitor: RunMonitor, resources: dict[str, str], students: list[System]
-    ) -> list[Member]:
-        """Those of one option, as this run has them. Each student that is created is added to `students`."""
-
-        def create_student(member: Member) -> System:
-            with monitor.paused():  # under --env, this starts its Python
-                _require_planned_resources(student := member.create(), part_for(option, resources))
-            students.append(student)
-            return student
-
-        if (role := system.member_options[option]) == "student":
-            return [Member(member.plugin, partial(create_student, member)) for member in system.members[option]]
-        return [
-            reused(work, monitor, self._start_afresh if role == "teacher" else None) for work in self.members[option]
-        ]
 
     def _start_afresh(self) -> None:
         """So that a student's memory and random numbers do not depend on whether the labels were cached."""
         self.environment.release_memory()
         self.environment.take_over_process()
         seed_everything(self.run.config.backend, self.run.record.identity.seed)
-
-
-def _require_planned_resources(system: System, planned: dict[str, str]) -> None:
-    """Hours may lie between a plan and its run, and the run's key names the models and files as they were then."""
-    if isinstance(system, PinsResources):
-        system.pin_resources(planned)
-    for name, revision in system.resources().items():
-        if planned.get(name) != revision:
-            raise InputError(f"its {name} has changed since the runs were planned")

@@ -1,103 +1,72 @@
-"""Voters and teachers inside a run: stored work stands in for them, and their cost is counted once."""
+"""A composite's members inside a run: stored work stands in for voters and teachers, and students are watched."""
 
-import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
-from benchmark.composite import Member
+from benchmark.composite import Composite, Member
+from benchmark.contract import require_planned_resources
 from benchmark.documents import Document, EntityType, Span
+from benchmark.execution.member_work import MemberWork
 from benchmark.execution.monitor import RunMonitor
-from benchmark.hashing import hash_documents
-from benchmark.planning.run import Run
-from benchmark.store.labels import LabelCache, Labels
-from benchmark.store.models import save_model
+from benchmark.planning.system_config import part_for
 from benchmark.store.record import Record
-from benchmark.store.stored import StoredRun
-from benchmark.system import System
+from benchmark.system import Role, System
 
 
-class _Fitted(Protocol):
-    @property
-    def system(self) -> System: ...
+@dataclass(frozen=True)
+class Members:
+    """Those of one run. It is empty unless the run's system is a composite."""
 
-    @property
-    def record(self) -> Record: ...
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    work: Mapping[str, Sequence[MemberWork]] = field(default_factory=dict)  # by option, of voters and teachers
 
-    def label(self, documents: Sequence[Document]) -> Labels: ...
+    def give_to(
+        self, system: Composite, monitor: RunMonitor, resources: dict[str, str], after_teaching: Callable[[], None]
+    ) -> list[System]:
+        """Returns a list that gets each student as it is created."""
+        students: list[System] = []
 
+        def create_student(option: str, member: Member) -> System:
+            with monitor.paused():  # under --env, this starts its Python
+                require_planned_resources(student := member.create(), part_for(option, resources))
+            students.append(student)
+            return student
 
-class MemberWork:
-    """One member's predictions, from the cheapest place that has them. All trials of the composite share it."""
+        def members(option: str) -> list[Member]:
+            if self.roles[option] == "student":
+                return [Member(m.plugin, partial(create_student, option, m)) for m in system.members[option]]
+            afterwards = after_teaching if self.roles[option] == "teacher" else None
+            return [
+                _ReusedMember(work.run.config.plugin, partial(_StandIn, work, monitor, afterwards), work)
+                for work in self.work[option]
+            ]
 
-    def __init__(self, run: Run, stored: StoredRun | None, cache: LabelCache, fit: Callable[[], _Fitted]) -> None:
-        self.run, self.stored, self.cache, self._fit = run, stored, cache, fit
-        self._known: dict[str, Labels] = {}
-        self._unbooked: list[tuple[str, Labels]] = []  # each with the phase that first asked for it
+        system.members = {option: members(option) for option in self.roles}
+        return students
 
-    @cached_property
-    def fitted(self) -> _Fitted:
-        return self._fit()
-
-    @cached_property
-    def record(self) -> Record:
-        """Says what its training cost."""
-        if not (record := self.stored.record if self.stored else self.cache.get_training()):
-            self.cache.put_training(record := self.fitted.record)
-        return record
-
-    def predict(self, documents: Sequence[Document], phase: str) -> list[list[Span]]:
-        if not (self.run.can_work and documents):
-            return [[] for _ in documents]
-        if (key := hash_documents(documents)) not in self._known:
-            if not (labels := self._stored_test(documents) or self.cache.get(documents)):
-                if not self.stored:
-                    self.cache.put_training(self.fitted.record)
-                self.cache.put(documents, labels := self.fitted.label(documents))
-            self._known[key] = labels
-            # A member that was scored on validation has paid for that in its own training.
-            if not (phase == "validation" and self.record.validation_seconds):
-                self._unbooked.append((phase, labels))
-        return list(map(list, self._known[key].spans))
+    def book_training(self, monitor: RunMonitor) -> list[Record]:
+        """Returns the records of those that it has booked. A teacher with nothing to label costs nothing."""
+        records = []
+        for option, named in self.work.items():
+            is_voter = self.roles[option] == "voter"
+            for work in named:
+                if work.run.can_work and (is_voter or work.was_used):
+                    work.book_training(monitor)
+                    records.append(work.record)
+                    for note in () if is_voter else work.record.notes:  # a voter's row has its own
+                        monitor.note(f"{option}: {note}")
+        return records
 
     def book_predictions(self, monitor: RunMonitor) -> None:
-        while self._unbooked:
-            phase, labels = self._unbooked.pop()
-            monitor.book(phase, labels.seconds, labels.counters)
-
-    def book_training(self, monitor: RunMonitor) -> None:
-        """With the trials that lost, as the member would not be what it is without them."""
-        record, losing = self.record, self.record.losing_trials
-        monitor.book("train", record.train_seconds - record.validation_seconds, record.counters.get("train", {}))
-        monitor.book("validation", record.validation_seconds, record.counters.get("validation", {}))
-        for trial in losing:
-            monitor.book("train", trial.seconds, {"steps": trial.steps, "tokens": trial.tokens})
-            monitor.book("validation", 0, trial.served)
-
-    @property
-    def was_used(self) -> bool:
-        return bool(self._known)
-
-    def drop_model(self) -> None:
-        vars(self).pop("fitted", None)
-
-    def save(self, types: Sequence[EntityType], folder: Path) -> None:
-        if self.stored and self.stored.has_model:
-            shutil.copytree(self.stored.folder / "model", folder)
-        elif self.run.can_work:
-            save_model(self.fitted.system, self.run.config.plugin, types, folder)
-
-    def _stored_test(self, documents: Sequence[Document]) -> Labels | None:
-        if not self.stored or list(documents) != [document.without_spans() for document in self.run.split.test]:
-            return None
-        record, spans = self.stored.record, [list(tested.predicted) for tested in self.stored.tested()]
-        return Labels(spans=spans, seconds=record.predict_seconds, counters=record.counters.get("predict", {}))
+        for named in self.work.values():
+            for work in named:
+                work.book_predictions(monitor)
 
 
 class _StandIn(System):
-    """It needs no fitting, as its run says what it learns from."""
+    """It needs no fitting, as its run says what it learns from. With `afterwards`, it keeps no model in memory."""
 
     def __init__(self, work: MemberWork, monitor: RunMonitor, afterwards: Callable[[], None] | None) -> None:
         self.work, self.monitor, self.afterwards = work, monitor, afterwards
@@ -117,8 +86,3 @@ class _ReusedMember(Member):
 
     def save(self, system: System, types: Sequence[EntityType], folder: Path) -> None:
         self.work.save(types, folder)
-
-
-def reused(work: MemberWork, monitor: RunMonitor, afterwards: Callable[[], None] | None) -> Member:
-    """With `afterwards`, the model is dropped after it has predicted, and then that is called."""
-    return _ReusedMember(work.run.config.plugin, partial(_StandIn, work, monitor, afterwards), work)

@@ -78,7 +78,10 @@ class Interpreter:
         try:
             self.description: dict[str, Any] = self.call("find", system)
         except (ContractError, InputError) as error:
-            raise InputError(f"under {python}, {error}") from error
+            remedy = (
+                "; `nerbench env DIR PACKAGE` installs the system's library" if "No module named" in str(error) else ""
+            )
+            raise InputError(f"under {python}, {error}{remedy}") from error
 
     def call(self, method: str, *arguments: Any, listener: Listener | None = None) -> Any:
         try:

@@ -30,6 +30,9 @@ def warn_about_data(runs: Sequence[Run]) -> None:
     for warning in data_warnings([run.record for run in runs]):
         if warning not in left_out:  # the readers have said that
             log.warning(warning)
+    without_text = (run for run in runs if run.config.plugin.system.reads_unlabelled and not run.split.unlabelled)
+    if names := dict.fromkeys(run.config.plugin.label for run in without_text):
+        log.warning(f"{', '.join(names)}: there is no unlabelled text to learn from; give some with --unlabelled")
 
 
 def warn_of_unsaveable_models(runs: Sequence[Run]) -> None:

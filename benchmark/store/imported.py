@@ -111,7 +111,10 @@ def import_predictions(
 
 def _named(predictions: Sequence[str | Path], origins: Sequence[Origin]) -> dict[str, tuple[str, Origin]]:
     """Each file's name in the tables, and its origin."""
-    given = dict(zip(map(str, predictions), origins or [Origin()] * len(predictions), strict=True))
+    given: dict[str, Origin] = {}
+    for path, origin in zip(map(str, predictions), origins or [Origin()] * len(predictions), strict=True):
+        if given.setdefault(path, origin) != origin:
+            raise InputError(f"{path} is given twice, with another name, seed, time or price")
     short = [Path(path).name for path in given]
     files = {
         path: (origin.name or (name if short.count(name) == 1 else path), origin)

@@ -50,7 +50,8 @@ class Entry:
         if not (record := self.record):
             return {}
         identity = record.identity
-        options = {name: record.options[name] for name in record.changed}
+        options: dict[str, Any] = {name: ",".join(members) for name, members in record.members.items()}
+        options |= {name: record.options[name] for name in record.changed}
         options |= {"trials": identity.trials} if identity.trials else identity.grid
         if identity.subsets != FEWEST:
             options["subsets"] = identity.subsets

@@ -1,6 +1,7 @@
 """An ensemble that keeps the spans which enough of its members find."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from pydantic import BeforeValidator
 from benchmark import Backend, Composite, Document, EntityType, InputError, Span, Task, Timing, option
 from systems.neural.parts import part_of
 from systems.overlaps import Overlaps, best_spans, overlaps_in
+
+log = logging.getLogger("nerbench")
 
 _FILE = "vote.json"
 
@@ -46,8 +49,13 @@ class Vote(Composite):
         return "never" if self.overlaps == "flat" else "always"
 
     def check(self, types: Sequence[EntityType]) -> None:
-        if len(self.members["members"]) < 2:
+        if (count := len(self.members["members"])) < 2:
             raise InputError("a vote needs two systems or more, as in --set vote.members=roberta,span,crf")
+        if count % 2 == 0 and self.options.agreement == 0.5:
+            log.warning(
+                f"vote: a span needs {count // 2 + 1} of {count} votes, which costs recall; "
+                "try an odd number of members, or --tune agreement=0.4,0.5"
+            )
 
     def time_work(self, task: Task, test: Sequence[Document]) -> Timing:
         return Timing(0, 0)  # its members have runs of their own

@@ -245,3 +245,9 @@ def test_a_vote_can_teach(study, extra_text):
 )
 def test_a_mistake_gets_one_line_before_any_training(study, flags, message):
     assert message in study(*flags, status=2).err.splitlines()[-1] and not work()
+
+
+def test_a_vote_that_needs_everyone_and_a_teacher_with_nothing_to_label_get_warnings(study, listed):
+    printed = study("--systems=a,b,vote,distilled", "--set=teacher=a", "--set=student=hmm").err
+    assert "needs 2 of 2 votes" in printed and "distilled: there is no unlabelled text" in printed
+    assert dict(listed("system", "options"))["vote"] == {"members": "a,b"}

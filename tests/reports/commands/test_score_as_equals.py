@@ -84,3 +84,13 @@ def test_a_file_for_a_whole_corpus_is_cut_to_each_fold(nerbench, tmp_path):
 def test_a_mistake_gets_one_line(nerbench, toy_corpus, files, flag, message):
     [line] = nerbench("score", toy_corpus, *files, flag, status=2).err.splitlines()
     assert message in line
+
+
+def test_a_file_given_twice_under_two_names_is_refused(nerbench, toy_corpus, files):
+    assert "is given twice" in nerbench("score", toy_corpus, files[0], files[0], "--name=a,b", status=2).err
+
+
+def test_words_in_the_place_of_tags_are_refused(nerbench):
+    Path("gold.conll").write_text("".join(f"word{n} B-PER\nand O\n\n" for n in range(300)))
+    Path("odd.conll").write_text("".join(f"word{n} B-word{n}\nand O\n\n" for n in range(300)))
+    assert "look like words" in nerbench("score", "gold.conll", "odd.conll", status=2).err
