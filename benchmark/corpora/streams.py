@@ -15,6 +15,7 @@ from benchmark.documents import Document
 from benchmark.errors import InputError
 from benchmark.files import decoding, open_text
 
+_SUFFIXES = (".txt", ".jsonl", ".ndjson")
 _BATCH_DOCUMENTS = 256
 _BATCH_CHARACTERS = 200_000
 
@@ -24,6 +25,9 @@ def stream_batches(sources: Sequence[str], encoding: str = "utf-8", by_line: boo
     for source in sources:
         if source != "-" and not Path(source).exists():
             raise InputError(f"{source}: no such file")
+        if Path(source).is_dir() and not files_in(source):
+            raise InputError(f"{source}: holds no .txt or .jsonl file")
+    sources = [file for source in sources for file in files_in(source)]
     arrived: queue.Queue[Document | Exception | None] = queue.Queue(_BATCH_DOCUMENTS)
 
     def read() -> None:
@@ -48,6 +52,13 @@ def stream_batches(sources: Sequence[str], encoding: str = "utf-8", by_line: boo
         yield batch
     if item:
         raise item
+
+
+def files_in(source: str) -> list[str]:
+    """A folder's texts at any depth, without hidden files. Anything else stands for itself."""
+    if source == "-" or not (folder := Path(source)).is_dir():
+        return [source]
+    return [str(path) for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in _SUFFIXES and path.is_file()]
 
 
 def read_documents(source: str, encoding: str, by_line: bool) -> Iterator[Document]:

@@ -36,28 +36,28 @@ def _native(document: Document) -> dict[str, Any]:
     return _named(document) | {"spans": spans} | words_to_json(document)
 
 
-def _doccano(document: Document) -> dict[str, Any]:
+def doccano_record(document: Document) -> dict[str, Any]:
     return _named(document) | {"label": [[s.start, s.end, s.type] for s in document.spans]}
 
 
-def _prodigy(document: Document) -> dict[str, Any]:
+def prodigy_record(document: Document) -> dict[str, Any]:
     spans = [{"start": s.start, "end": s.end, "label": s.type, "text": quote_of(document, s)} for s in document.spans]
     return _named(document) | {"spans": spans, "answer": "accept"}
 
 
-def _label_studio(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
-    def result(document: Document, span: Span) -> dict[str, Any]:
+def label_studio_task(document: Document) -> dict[str, Any]:
+    def result(span: Span) -> dict[str, Any]:
         value = {"start": span.start, "end": span.end, "text": quote_of(document, span), "labels": [span.type]}
         return {"type": "labels", "from_name": "label", "to_name": "text", "value": value}
 
-    tasks = [
-        {
-            "data": {"text": d.text, "document": d.id} | _group(d),
-            "annotations": [{"result": [result(d, s) for s in d.spans]}],
-        }
-        for d in documents
-    ]
-    return {"": json.dumps(tasks, indent=1) + "\n"}
+    return {
+        "data": {"text": document.text, "document": document.id} | _group(document),
+        "annotations": [{"result": list(map(result, document.spans))}],
+    }
+
+
+def _label_studio(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
+    return {"": json.dumps(list(map(label_studio_task, documents)), indent=1) + "\n"}
 
 
 def _questions(documents: Documents, types: Sequence[EntityType]) -> dict[str, str]:
@@ -131,8 +131,8 @@ def _lines(record: Callable[[Document], dict[str, Any]]) -> Writer:
 
 WRITERS = {
     "jsonl": _lines(_native),
-    "doccano": _lines(_doccano),
-    "prodigy": _lines(_prodigy),
+    "doccano": _lines(doccano_record),
+    "prodigy": _lines(prodigy_record),
     "label-studio": Writer(".json", _label_studio),
     "brat": Writer("", _brat),
     "conll": Writer(".conll", _conll),

@@ -122,6 +122,8 @@ class Fitter:
         if members:
             own = [environment["hardware"]] if winner.students else []
             environment["hardware"] = " and ".join(sorted({*own, *(record.hardware for record in members)}))
+        elif served(monitor.counters).get("requests"):
+            environment["hardware"] = "a server"
         results = {
             "peak_memory": memory,
             "options": self.run.record.options | winner.options,

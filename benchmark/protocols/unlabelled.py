@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmark.corpora.copies import words_of
-from benchmark.corpora.streams import read_documents
+from benchmark.corpora.streams import files_in, read_documents
 from benchmark.documents import Document
 from benchmark.errors import InputError
 
-_SUFFIXES = (".txt", ".jsonl", ".ndjson")
 _RUN_OF_WORDS = 8
 
 
@@ -17,11 +16,10 @@ def read_unlabelled(sources: Sequence[str], encoding: str) -> list[Document]:
     """A text file holds a document on each line, or is one document if it is reached through its folder."""
     documents = []
     for source in sources:
-        if is_folder := Path(source).is_dir():
-            files = sorted(p for p in Path(source).rglob("[!.]*") if p.suffix.lower() in _SUFFIXES and p.is_file())
-        else:
-            files = [Path(source)]
-        found = [d for file in files for d in read_documents(str(file), encoding, not is_folder) if d.text.strip()]
+        is_folder = Path(source).is_dir()
+        found = [
+            d for file in files_in(source) for d in read_documents(file, encoding, not is_folder) if d.text.strip()
+        ]
         if not found:
             where = " in .txt or .jsonl files" if is_folder else ""
             raise InputError(f"--unlabelled {source}: holds no text{where}")

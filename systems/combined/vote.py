@@ -66,7 +66,8 @@ class Vote(Composite):
         self.count = len(self.voters)
         for number, voter in enumerate(self.voters):
             voter.fit(part_of(task, f"member{number + 1}"))
-        task.monitor.note("its times and costs are the sum of its members'")
+        names = " + ".join(member.name for member in self.members["members"])
+        task.monitor.note(f"its times and costs are those of {names}")
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
         found = [voter.predict(documents) for voter in self.voters]

@@ -10,9 +10,17 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 
-from benchmark import Task, load_corpus, score_spans
+from benchmark import Monitor, Task, load_corpus, score_spans
 from benchmark.protocols.folds import fixed_sample
 from benchmark.registry import find_system
+
+
+class CountingSteps(Monitor):
+    steps = 0
+
+    def count(self, name, amount=1):
+        if name == "steps":
+            self.steps += amount
 
 
 def score(arguments, job):
@@ -31,12 +39,11 @@ def score(arguments, job):
 
     options = dict(assignment.split("=") for assignment in arguments.set) | {"floor": floor}
     system = find_system(arguments.system).create(options, arguments.recipe)
-    task = Task(train=train, types=corpus.types)
+    task = Task(train=train, types=corpus.types, monitor=(monitor := CountingSteps()))
     system.fit(task)
     predicted = system.predict([document.without_spans() for document in validation])
     scores = score_spans([document.spans for document in validation], predicted)
-    steps = system.workload(task, []).steps
-    print(f"{source}, floor {floor}: {steps} steps, micro-F1 {100 * scores.micro.f1:.2f}", flush=True)
+    print(f"{source}, floor {floor}: {monitor.steps} steps, micro-F1 {100 * scores.micro.f1:.2f}", flush=True)
 
 
 if __name__ == "__main__":
