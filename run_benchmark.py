@@ -18,6 +18,7 @@ from reports.commands.env import env
 from reports.commands.predict import predict
 from reports.commands.report import report
 from reports.commands.score import score
+from reports.commands.ship import ship
 from reports.commands.systems import list_systems
 from reports.commands.train import train_and_report
 from reports.console.progress import show_messages
@@ -37,6 +38,7 @@ app.command(cls=Command)(score)
 app.command(cls=Command)(data)
 app.command("systems", cls=Command)(list_systems)
 app.command(cls=Command)(check)
+app.command(cls=Command)(ship)
 app.command(cls=Command)(predict)
 app.command(cls=Command)(doctor)
 app.command(cls=Command)(env)

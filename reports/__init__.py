@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 from benchmark.moved import keep_importable
 
 if TYPE_CHECKING:
+    from reports.shipping import ship
     from reports.write import Report, write_report
 
-__all__ = ["Report", "write_report"]
+__all__ = ["Report", "ship", "write_report"]
 
 keep_importable(
     {
@@ -39,6 +40,6 @@ def __getattr__(name: str) -> Any:
     # Late, so that commands which only print do not wait for what reports need.
     if name not in __all__:
         raise AttributeError(name)
-    from reports import write
+    from reports import shipping, write
 
-    return getattr(write, name)
+    return getattr(shipping if name == "ship" else write, name)

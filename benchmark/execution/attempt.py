@@ -26,6 +26,7 @@ from benchmark.registry import describe_failure
 from benchmark.store.folder import Store, stamp
 from benchmark.store.models import save_model
 from benchmark.store.stored import StoredRun
+from benchmark.wording import plural
 
 log = logging.getLogger("nerbench")
 
@@ -113,14 +114,17 @@ class Attempt:
         def add_files(folder: Path) -> None:
             write_whole(folder / "config.toml", config_file(run.rerun))
             if keeps_model and run.can_work and run.config.can_be_saved:
-                save_model(fitted.system, plugin, run.record.corpus.types, folder / "model")
+                save_model(fitted.system, plugin, run.record.corpus.types, folder / "model", len(run.split.train))
             if printed := printed_to(output):
                 write_whole(folder / "output.log", printed)
 
         folder = self.store.save(finished, self.replaces, add_files)
         shutil.rmtree(checkpoints, ignore_errors=True)
         printed = f"; what it printed is in {folder / 'output.log'}" if (folder / "output.log").exists() else ""
-        log.info(f"{run.title}: micro-F1 {100 * finished.scores.micro.f1:.2f}{printed}")
+        if run.split.test:
+            log.info(f"{run.title}: micro-F1 {100 * finished.scores.micro.f1:.2f}{printed}")
+        else:
+            log.info(f"{plugin.label}: trained on {plural(len(run.split.train), 'document')}")
         self._label_for_composites(fitted)
         return folder
 

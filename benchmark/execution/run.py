@@ -1,7 +1,7 @@
 """Carrying out an experiment: find what is still to do, check it, and hand it out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -35,12 +35,16 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
 
     With `experiment.slurm` it returns as soon as the runs are submitted.
     """
+    return carry_out(experiment, partial(plan_runs, experiment), progress)
+
+
+def carry_out(experiment: Experiment, plan: Callable[[Contents], list[Run]], progress: Progress | None) -> Outcome:
     check_sbatch(experiment)
     slurm = Slurm(experiment) if experiment.slurm else None
     _try_plugins(experiment)
     store = Store(experiment.out)
     store.recover()
-    runs = plan_runs(experiment, contents := store.read())
+    runs = plan(contents := store.read())
     pending = find_pending(runs, contents, experiment)
     to_do = list(pending.to_do)
     devices = find_devices(to_do, experiment.device) if to_do and not slurm else None

@@ -18,7 +18,7 @@ from benchmark.planning.repeats import earlier_trials, without_needless_seeds
 from benchmark.planning.rerun import data_settings, draw_settings, system_settings
 from benchmark.planning.run import Run
 from benchmark.planning.system_config import SystemConfig
-from benchmark.protocols.amounts import FEWEST, amounts_of
+from benchmark.protocols.amounts import FEWEST, WHOLE, amounts_of
 from benchmark.protocols.budgets import SubsetRecord
 from benchmark.protocols.equal_steps import EqualSteps
 from benchmark.protocols.forgetting import Forgetting
@@ -61,6 +61,15 @@ def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[
     ]
     runs = without_needless_seeds(list({run.record.identity.key: run for run in runs}.values()), contents)
     return with_planned_members(earlier_trials(runs, contents) if experiment.trials and not experiment.force else runs)
+
+
+def plan_final_runs(experiment: Experiment, config: SystemConfig) -> list[Run]:
+    """A run that trains on every labelled document and is not tested, after those of its voters."""
+    planner = _Planner(experiment, config.recipe, *_load(experiment))
+    planner.splitter.train_on_everything()
+    voters = [voter for part in (*config.all_members, config) for voter in part.members_as("voter")]
+    runs = [planner.run(own, Draw(1, WHOLE, experiment.seeds[0]), None) for own in (*voters, config)]
+    return with_planned_members(list({run.record.identity.key: run for run in runs}.values()))
 
 
 def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:

@@ -84,6 +84,12 @@ class Splitter:
         self.own_text_hash = hash_documents(self._own_text) if self._own_text else ""
         self._test_text: dict[int, set[str]] = {}
 
+    def train_on_everything(self) -> None:
+        """For a final model: one fold, with no validation or test documents."""
+        documents = [document for split in self.whole_splits.values() for document in split]
+        self.folds, self._whole_tests = {1: Split(documents, (), ())}, {1: ()}
+        self.test_set, self.training_set = "", hash_documents(documents)
+
     def chosen_folds(self, asked: Sequence[int] | None) -> Sequence[int]:
         for number in asked or self.folds:
             if number not in self.folds:

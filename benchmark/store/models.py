@@ -38,6 +38,7 @@ class _Card(BaseModel):
     checksums: dict[str, str] = {}  # of every other file; the first release wrote none
     python: str = ""  # of --env
     has_members: bool = False
+    train_documents: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class Model:
         ]
 
 
-def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], folder: Path) -> None:
+def save_model(
+    system: System, plugin: Plugin, types: Sequence[EntityType], folder: Path, train_documents: int | None = None
+) -> None:
     assert isinstance(system, Saves)
     folder.mkdir(parents=True)
     system.save(folder)
@@ -95,6 +98,7 @@ def save_model(system: System, plugin: Plugin, types: Sequence[EntityType], fold
         types=list(types),
         checksums=checksums,
         python=str(plugin.python or ""),
+        train_documents=train_documents,
         has_members=bool(plugin.system.member_options),
     )
     (folder / _CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")

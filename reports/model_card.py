@@ -1,0 +1,89 @@
+"""The README of a shipped model."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from benchmark.execution.final_model import FinalModel
+from benchmark.store.record import Record
+from benchmark.version import VERSION
+from benchmark.wording import plural
+from reports.comparing.comparisons import Comparison
+from reports.comparing.notes import how_it_was_made, warnings_about
+from reports.comparing.rows import Row
+from reports.escaping import markdown
+
+_USE = """With nerbench {version} or later, from this folder:
+
+    echo "Some text to tag." | nerbench predict .
+
+```python
+from benchmark import load_model
+
+for mention in load_model(".").tag("Some text to tag."):
+    print(mention.text, mention.type, mention.start, mention.end)
+```"""
+
+
+def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
+    record, train = final.record, final.record.sizes["train"]
+    types = [
+        f"| {markdown(kind.name)} | {train.mentions.get(kind.name, 0):,} | {row.type_score(kind.name) or '–'} |"
+        for kind in record.corpus.types
+    ]
+    trained = f"{plural(train.documents, 'document')} with {plural(sum(train.mentions.values()), 'mention')}"
+    sections = [
+        f"# {markdown(row.system)} for {markdown(record.corpus.name)}",
+        f"This model finds named entities. It was trained on all {trained}. {markdown(record.corpus.note)}".strip(),
+        "## Use",
+        _USE.format(version=VERSION),
+        "## Score",
+        _score(comparison, row),
+        "\n".join(["| Type | Mentions trained on | F1 before retraining |", "|---|---:|---:|", *types]),
+        "## Settings",
+        "\n".join(f"- {markdown(name)}: {markdown(value)}" for name, value in _settings(record)) or "It has none.",
+        "## Limits",
+        "\n".join(f"- {markdown(limit)}" for limit in _limits(final, comparison, row)),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _score(comparison: Comparison, row: Row) -> str:
+    interval = ""
+    if row in comparison.ranked and (tested := comparison.significance.get("micro")):
+        estimate = tested.estimates[comparison.ranked.index(row)]
+        interval = f" (95% interval {100 * estimate.low:.2f} to {100 * estimate.high:.2f})"
+    method = " ".join(how_it_was_made({row: comparison.labels[row]}))
+    return (
+        f"Before this retraining, the same system had a micro-F1 of {100 * row.score('micro').mean:.2f}{interval} on "
+        f"documents that it had not seen. A mention counts if its edges and type are exact.\n\n{markdown(method)}"
+    )
+
+
+def _settings(record: Record) -> Iterator[tuple[str, str]]:
+    """Those that decide the result. A local file goes by its name, as its path would tell a reader nothing."""
+    for name, in_key in record.identity.options.items():
+        value = record.options.get(name, in_key)
+        if value not in (None, "") and not name.endswith(".class"):
+            yield name, PurePath(value).name if str(in_key).startswith("sha256:") else str(in_key)
+
+
+def _limits(final: FinalModel, comparison: Comparison, row: Row) -> Iterator[str]:
+    yield "This model has no score of its own, since it has trained on the test documents too."
+    if not final.is_as_measured:
+        yield "The data or the system has changed since the score above was measured."
+    if len(comparison.rows) > 1:
+        rivals = plural(len(comparison.rows), "system")
+        yield f"If it was picked from the {rivals} in its table for its test score, that score is a little too high."
+    if any(_validated_in_training(run.record) for run in row.runs):
+        yield (
+            "No validation documents were left. So it has its last weights and not its best, and a threshold that "
+            "the system itself chooses on them has its default."
+        )
+    yield "Expect a lower score on text of another kind or language."
+    yield from (f"From its training: {note}." for note in final.record.notes)
+    yield from warnings_about({row: comparison.labels[row]})
+
+
+def _validated_in_training(record: Record) -> bool:
+    has_curve = any(name.endswith("f1") for point in record.history for name in point)
+    return has_curve or "settings" in record.counters.get("validation", {})

@@ -1,0 +1,74 @@
+"""From a row of a results folder to a model that can be handed on, with a card that says what it is."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmark import InputError, Progress, unknown, write_whole
+from benchmark.execution.final_model import train_final_model
+from benchmark.store.folder import Store
+from benchmark.store.stored import StoredRun
+from reports.comparing.comparisons import Comparison, group_by_test_set
+from reports.comparing.rows import Row
+from reports.model_card import model_card
+
+log = logging.getLogger("nerbench")
+
+
+def ship(
+    folder: str | Path,
+    out: str | Path,
+    system: str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Path:
+    """Trains a row's system again on all the labelled documents, and returns the model's folder.
+
+    `system` is a system's name, a row's label or a run's id. It may be left out if the folder has one system.
+    """
+    store, out = Store(Path(folder)), Path(out)
+    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out}: already exists; name a new folder")
+    comparison, row = _find_row(store, system)
+    draft = out.resolve().with_name(f".{out.resolve().name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    try:  # now, and not after hours of training
+        draft.mkdir(parents=True)
+        draft.rmdir()
+    except OSError as error:
+        raise InputError(f"{out}: cannot write there: {error.strerror}") from error
+    final = train_final_model(_runs(row), store, draft, device, progress or Progress())
+    if not final.is_as_measured:
+        log.warning("the data or the system has changed since its score was measured; the card says so")
+    write_whole(draft / "README.md", model_card(final, comparison, row))
+    draft.replace(out)
+    return out
+
+
+def _find_row(store: Store, name: str | None) -> tuple[Comparison, Row]:
+    contents = store.read() if store.holds_runs() else None
+    runs = [run for run in contents.runs if run.status == "finished"] if contents else []
+    comparisons = [comparison for test_set in group_by_test_set(runs) for comparison in test_set.comparisons]
+    rows = [(c, row) for c in comparisons for row in c.rows if not row.record.is_outside]
+    if not rows:
+        raise InputError(f"{store.root}: holds no finished run that nerbench trained")
+    found = [(c, row) for c, row in rows if name is None or _is_named(name.lower(), c, row)]
+    if not found:
+        raise unknown("system", name or "", sorted({row.system for _, row in rows}))
+    if len({row.system for _, row in found}) == 1:
+        # Of one system's budgets and sizes, the row with all the data says most about the final model.
+        found = [(c, row) for c, row in found if row.amount.is_whole] or found
+    if len(found) > 1:
+        choices = "; ".join(f"{_runs(row)[0].identity.key[:8]} is {c.labels[row]} on {c.title}" for c, row in found)
+        raise InputError(f"say which to ship with --system, by name or id: {choices}")
+    return found[0]
+
+
+def _is_named(name: str, comparison: Comparison, row: Row) -> bool:
+    ids = [run.identity.key for run in _runs(row)] if len(name) >= 6 else []
+    return name in (row.system.lower(), comparison.labels[row].lower()) or any(id.startswith(name) for id in ids)
+
+
+def _runs(row: Row) -> Sequence[StoredRun]:
+    return [run for run in row.runs if isinstance(run, StoredRun)]
