@@ -288,6 +288,18 @@ class Saves(Protocol):
 
 
 @runtime_checkable
+class ExportsOnnx(Protocol):
+    def export_onnx(self, folder: Path) -> None:
+        """Writes `model.onnx`, `model.int8.onnx` and a `tag.py` like the built-in one. It is called on the CPU."""
+
+
+@runtime_checkable
+class HasOtherUses(Protocol):
+    def other_uses(self) -> str:
+        """Markdown for the model card: how to use what `save` writes without nerbench. It may be empty."""
+
+
+@runtime_checkable
 class TakesQuestions(Protocol):
     def ask(self, types: Sequence[EntityType]) -> None:
         """From now on, predict these types by these questions, whatever it was trained on."""

@@ -22,6 +22,19 @@ from benchmark import load_model
 for mention in load_model(".").tag("Some text to tag."):
     print(mention.text, mention.type, mention.start, mention.end)
 ```"""
+_ONNX = """The folder `onnx` works by itself:
+
+    pip install onnxruntime tokenizers
+    echo "Some text to tag." | python onnx/tag.py
+
+`--int8` takes the smaller and faster file. In Python, `tag.Tagger().tag(text)` gives the same.
+
+| File | MB | Agreement with the original (F1) | Micro-F1 lost |
+|---|---:|---:|---:|
+{rows}
+
+These were measured on documents that the model has trained on and is sure of. On new text, int8 may lose more."""
+_LARGEST_LOSS = 0.005
 
 
 def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
@@ -36,6 +49,8 @@ def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
         f"This model finds named entities. It was trained on all {trained}. {markdown(record.corpus.note)}".strip(),
         "## Use",
         _USE.format(version=VERSION),
+        *filter(None, [final.other_uses]),
+        *(["## Without torch", _exports(final)] if final.exports else []),
         "## Score",
         _score(comparison, row),
         "\n".join(["| Type | Mentions trained on | F1 before retraining |", "|---|---:|---:|", *types]),
@@ -45,6 +60,19 @@ def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
         "\n".join(f"- {markdown(limit)}" for limit in _limits(final, comparison, row)),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def export_warnings(final: FinalModel) -> list[str]:
+    return [
+        f"{export.file} loses {100 * export.loss:.2f} points of micro-F1 against the original."
+        for export in final.exports
+        if export.loss > _LARGEST_LOSS
+    ]
+
+
+def _exports(final: FinalModel) -> str:
+    rows = (f"| {e.file} | {e.megabytes:,.0f} | {100 * e.agreement:.2f} | {100 * e.loss:.2f} |" for e in final.exports)
+    return _ONNX.format(rows="\n".join(rows))
 
 
 def _score(comparison: Comparison, row: Row) -> str:
@@ -79,6 +107,7 @@ def _limits(final: FinalModel, comparison: Comparison, row: Row) -> Iterator[str
             "No validation documents were left. So it has its last weights and not its best, and a threshold that "
             "the system itself chooses on them has its default."
         )
+    yield from export_warnings(final)
     yield "Expect a lower score on text of another kind or language."
     yield from (f"From its training: {note}." for note in final.record.notes)
     yield from warnings_about({row: comparison.labels[row]})

@@ -11,7 +11,7 @@ from benchmark.store.folder import Store
 from benchmark.store.stored import StoredRun
 from reports.comparing.comparisons import Comparison, group_by_test_set
 from reports.comparing.rows import Row
-from reports.model_card import model_card
+from reports.model_card import export_warnings, model_card
 
 log = logging.getLogger("nerbench")
 
@@ -20,6 +20,8 @@ def ship(
     folder: str | Path,
     out: str | Path,
     system: str | None = None,
+    *,
+    onnx: bool = False,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Path:
@@ -38,11 +40,16 @@ def ship(
         draft.rmdir()
     except OSError as error:
         raise InputError(f"{out}: cannot write there: {error.strerror}") from error
-    final = train_final_model(_runs(row), store, draft, device, progress or Progress())
+    try:
+        final = train_final_model(_runs(row), store, draft, device, onnx, progress or Progress())
+        write_whole(draft / "README.md", model_card(final, comparison, row))
+        draft.replace(out)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
     if not final.is_as_measured:
         log.warning("the data or the system has changed since its score was measured; the card says so")
-    write_whole(draft / "README.md", model_card(final, comparison, row))
-    draft.replace(out)
+    for warning in export_warnings(final):
+        log.warning(warning)
     return out
 
 

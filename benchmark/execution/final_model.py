@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmark.errors import ContractError, InputError
+from benchmark.execution.export import Export, export_model, require_exportable
 from benchmark.execution.queue import Progress
 from benchmark.execution.run import carry_out
 from benchmark.experiment import Experiment
@@ -19,6 +20,7 @@ from benchmark.planning.system_config import SystemConfig, part_for
 from benchmark.store.folder import Store
 from benchmark.store.record import Record
 from benchmark.store.stored import StoredRun, load_run
+from benchmark.system import HasOtherUses
 
 _WORK = ".shipping"  # in the results folder, so that an interrupted training carries on
 _EVERYTHING: dict[str, Any] = {
@@ -34,9 +36,13 @@ _EVERYTHING: dict[str, Any] = {
 class FinalModel:
     record: Record
     is_as_measured: bool  # neither the data nor the system's code has changed since the row's runs
+    exports: Sequence[Export]
+    other_uses: str  # as the system words them
 
 
-def train_final_model(row: Sequence[StoredRun], store: Store, out: Path, device: str, progress: Progress) -> FinalModel:
+def train_final_model(
+    row: Sequence[StoredRun], store: Store, out: Path, device: str, onnx: bool, progress: Progress
+) -> FinalModel:
     """Leaves the kept model in `out`, which must not exist."""
     first = min(row, key=lambda run: (run.identity.fold, run.identity.seed))
     if not (first.folder / "config.toml").is_file():
@@ -46,6 +52,8 @@ def train_final_model(row: Sequence[StoredRun], store: Store, out: Path, device:
     measured = plan_runs(experiment, contents)[-1]  # a composite comes after its members
     if not measured.config.can_be_saved:
         raise InputError(f"{measured.config.plugin.label} cannot be shipped, for lack of save and load")
+    if onnx:
+        require_exportable(measured.config)
     config = _settled(measured, [run.record for run in row], contents.runs, store)
     work = store.root / _WORK / first.identity.key
     final = experiment.model_copy(update=_EVERYTHING | {"out": work, "keep_models": True})
@@ -54,11 +62,15 @@ def train_final_model(row: Sequence[StoredRun], store: Store, out: Path, device:
         raise ContractError(f"no model was made; the same command tries again. {outcome.failed[0]}")
     runs = map(load_run, outcome.finished + outcome.skipped)
     trained = next(run for run in runs if run.identity.system == config.plugin.label)
-    shutil.move(trained.folder / "model", out)
+    shutil.copytree(trained.folder / "model", out)  # a copy, so that a failed export costs no training
+    documents = [*measured.split.test, *measured.split.train]
+    exports = export_model(out, out / "onnx", documents) if onnx else []
     shutil.rmtree(work)
     with suppress(OSError):  # another model may be under way
         work.parent.rmdir()
-    return FinalModel(trained.record, measured.record.identity.key in first.keys)
+    with config.plugin.contained():
+        other_uses = system.other_uses() if isinstance(system := config.create(None), HasOtherUses) else ""
+    return FinalModel(trained.record, measured.record.identity.key in first.keys, exports, other_uses)
 
 
 def _settled(run: Run, records: Sequence[Record], stored: Sequence[StoredRun], store: Store) -> SystemConfig:

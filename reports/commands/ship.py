@@ -16,9 +16,10 @@ def ship(
     folder: Folder,
     out: Annotated[Path, flag(None, "MODEL", "A new folder for the model.")],
     system: Annotated[Text, flag(None, "NAME", "A system, a row's label or a run's id, if there are several.")] = None,
+    onnx: Annotated[bool, flag(None, None, "Also export it, to run without torch.", "--onnx")] = False,
     device: Device = None,
 ) -> None:
     """Train a system again with its chosen settings on all labelled data, and write it with a model card."""
     with showing_progress() as progress:
-        model = reports.ship(folder, out, system, device or "auto", progress)
+        model = reports.ship(folder, out, system, onnx=onnx, device=device or "auto", progress=progress)
     log.info(f"Its card is {model / 'README.md'}. Tag new text with: nerbench predict {shlex.quote(str(model))} FILE")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchmark import Composite, Document, EntityType, InputError, Span, System, Task, Timing, option
+from benchmark import Composite, Document, EntityType, InputError, Span, Task, Timing, option
 from systems.neural.parts import part_of
 
 _FOLDER = "student"
@@ -77,10 +77,13 @@ class Distilled(Composite):
     def load(self, folder: Path) -> None:
         self._take(self.load_member(folder / _FOLDER))
 
+    def export_onnx(self, folder: Path) -> None:
+        self.student.export_onnx(folder)
+
     def _create(self, role: str) -> Any:
         return self.members[role][0].create()
 
-    def _take(self, student: System) -> None:
+    def _take(self, student: Any) -> None:
         self.student = student
         vars(self).update(nested=student.nested, whole_words=student.whole_words, longest_span=student.longest_span)
 

@@ -82,7 +82,7 @@ class Tokenizer:
         self.pretrained = pretrained
         self.pad_id: int = pretrained.pad_token_id or 0
         self._single, self._pair = pretrained("a"), pretrained("a", "b")
-        self._special = set(pretrained.all_special_ids) - {pretrained.unk_token_id}
+        self.special_ids = set(pretrained.all_special_ids) - {pretrained.unk_token_id}
         self._known: WeakKeyDictionary[Document, Pieces] = WeakKeyDictionary()
 
     def pieces(self, document: Document) -> Pieces:
@@ -137,7 +137,7 @@ class Tokenizer:
             yield piece, start, end
 
     def _cuts_inside(self, piece: int, start: int, end: int, document: Document) -> Sequence[int]:
-        if piece in self._special:  # XLM-R finds "<s>" in plain text whatever it is told
+        if piece in self.special_ids:  # XLM-R finds "<s>" in plain text whatever it is told
             return range(start + 1, end)
         quoted = document.text[start:end]
         # One piece for the ".," of "Acme Inc.," would put the mention's end out of reach.

@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -64,9 +65,7 @@ class SpanClassifier(NeuralSystem):
         self._obey_options()
 
     def windows(self, document: Document) -> list[Window]:
-        frame = self.tokenizer.frame()
-        overlap = require_room(frame, self.window_size) // 8
-        return sliding_windows(self.tokenizer.pieces(document), frame, self.window_size, overlap)
+        return sliding_windows(self.tokenizer.pieces(document), self.tokenizer.frame(), self.window_size, self._overlap)
 
     def examples(self, document: Document) -> list[Example]:
         """A target is the window's mentions, each as first word, last word and class."""
@@ -150,6 +149,16 @@ class SpanClassifier(NeuralSystem):
         learnt = json.loads((folder / _LEARNT).read_text())
         self.max_words, self.overlaps = learnt["max_words"], learnt["overlaps"]
         self._obey_options()
+
+    def export_onnx(self, folder: Path) -> None:
+        from systems.onnx.export import export_span_model
+
+        settings = {"types": [kind.name for kind in self.types], "max_words": self.max_words, "overlaps": self.overlaps}
+        export_span_model(self, folder, settings | {"threshold": self.options.threshold, "overlap": self._overlap})
+
+    @cached_property
+    def _overlap(self) -> int:
+        return require_room(self.tokenizer.frame(), self.window_size) // 8
 
     def _obey_options(self) -> None:
         self.max_words = self.options.max_words or self.max_words

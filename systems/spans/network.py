@@ -36,5 +36,5 @@ class SpanNetwork(nn.Module):
         counts = lasts - firsts + 1
         means = (sums[lasts + 1] - sums[firsts]) / counts[:, None]
         # Short lengths get a row each, and longer ones share.
-        lengths = self.lengths((3 * counts.log2()).round().long().clamp(max=_LENGTHS - 1))
+        lengths = self.lengths((3 * counts.float().log2()).round().long().clamp(max=_LENGTHS - 1))
         return self.classify(nn.functional.gelu(as_first[firsts] + as_last[lasts] + means + lengths))

@@ -156,6 +156,11 @@ class DistilledQA(System):
         self.student.device = self.device
         self.student.load(folder)
 
+    def export_onnx(self, folder: Path) -> None:
+        from systems.onnx.export import export_tagger
+
+        export_tagger(self.student, folder, {"tags": self.student.tags, "transitions": None})
+
     def _teacher(self) -> MultiSpanQAPlus:
         return MultiSpanQAPlus(self.options)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -17,6 +18,28 @@ from systems.viterbi import Scores, valid_transitions, viterbi
 
 if TYPE_CHECKING:
     import torch
+
+# The pipeline's own ways of joining pieces do not know our words, and would also count the tags of later pieces.
+_PIPELINE = """The `transformers` pipeline cuts off a text that is longer than the model's window. For shorter ones:
+
+```python
+import re
+from transformers import pipeline
+
+ner = pipeline("token-classification", model=".", aggregation_strategy="none", ignore_labels=[])
+
+def tag(text):
+    tags = {at: piece["entity"] for piece in reversed(ner(text)) for at in range(piece["start"], piece["end"])}
+    spans, before = [], ""
+    for word in re.finditer(r"[^\\W_]+|\\S", text):  # a word has the tag of its first piece
+        role, _, kind = tags.get(word.start(), "O").partition("-")
+        if role == "I" and kind == before:
+            spans[-1]["end"] = word.end()
+        elif kind:
+            spans.append({"start": word.start(), "end": word.end(), "type": kind})
+        before = kind
+    return spans
+```"""
 
 
 def _recipes(model: str, small_sibling: str | None = None, **both: Any) -> dict[str, dict[str, Any]]:
@@ -55,9 +78,23 @@ class Tagger(WordTagger):
         return crf_loss(self.word_logits(output, examples), tags, begins_text, self.model.transitions())
 
     def choose_tags(self, scores: LogProbabilities) -> Sequence[int]:
+        transitions = self._transitions()
+        return super().choose_tags(scores) if transitions is None else viterbi(scores, transitions)
+
+    def export_onnx(self, folder: Path) -> None:
+        from systems.onnx.export import export_tagger
+
+        transitions = self._transitions()
+        steps = None if transitions is None else np.maximum(transitions, -1e9).tolist()  # JSON has no infinity
+        export_tagger(self, folder, {"tags": self.tags, "transitions": steps})
+
+    def other_uses(self) -> str:
+        return "" if self._is_on("crf") or self._is_on("constrained") else _PIPELINE
+
+    def _transitions(self) -> Scores | None:
         if self._is_on("crf"):
-            return viterbi(scores, self.model.transitions().detach().cpu().numpy())
-        return viterbi(scores, self._allowed) if self._is_on("constrained") else super().choose_tags(scores)
+            return self.model.transitions().detach().cpu().numpy()
+        return self._allowed if self._is_on("constrained") else None
 
     @cached_property
     def _allowed(self) -> Scores:

@@ -1,0 +1,69 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmark import Document, Span, load_model
+from benchmark.registry import find_system
+from systems.onnx import tag
+from tests.helpers import TINY_TRAINING, tiny_grid, toy_documents, toy_task
+
+ODD = ["", " \n ", "Oslo", "Acme Inc., and <s> Ada </s> 東京 😀 \u200b Rome-Bergen!?", "x" * 300 + " Eva"]
+TEXTS = [*ODD, *(d.text for d in [*toy_documents(10, seed=1), *toy_documents(2, seed=2, clauses=80)])]
+# It runs tag.py in a Python that cannot import our packages or the heavy libraries.
+ALONE = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "benchmark", "systems", "regex", "onnx"]))
+runpy.run_path("onnx/tag.py", run_name="__main__")
+"""
+
+
+@given(st.text(alphabet="aZé9²_-. \n\t東のก\u0e31\u0301\u200b\u200d\u00a0😀🏽‿Ⅳİ", max_size=12))
+def test_the_runner_cuts_words_as_the_harness_does(text):
+    assert [offsets for _, offsets in tag._WORDS.pre_tokenize_str(text)] == list(Document("", text).words)
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture", "options"),
+    [
+        ("roberta", "bert", {"crf": True, "constrained": True}),
+        ("span", "roberta", {"overlaps": "nested", "threshold": 0.1}),
+    ],
+)
+def test_an_export_predicts_what_the_original_does_on_long_and_odd_text(
+    tiny_model, tmp_path, name, architecture, options
+):
+    # Half trained, so that the decoders have rival spans and broken sequences to settle.
+    system = find_system(name).create(TINY_TRAINING | {"model": tiny_model(architecture), "window": 40} | options)
+    system.fit(toy_task(step_limit=40, device="cpu"))
+    system.export_onnx(tmp_path)
+    expected = system.predict([Document("", text) for text in TEXTS])
+    found = tag.Tagger(tmp_path).tag_all(TEXTS)
+    assert [[Span(s["start"], s["end"], s["type"]) for s in own] for own in found] == expected
+    assert [s["score"] for own in found for s in own] == pytest.approx(
+        [s.score for own in expected for s in own], abs=1e-3
+    )
+    assert len(expected[-1]) > 20
+
+
+def test_ship_exports_a_tagger_that_runs_alone_and_says_what_it_loses(nerbench, toy_corpus, tiny_model, monkeypatch):
+    nerbench(*tiny_grid(toy_corpus, tiny_model, "roberta,gazetteer"))
+    assert "cannot be exported" in nerbench("ship", "results", "--out=m", "--system=gazetteer", "--onnx", status=2).err
+    monkeypatch.setattr("reports.model_card._LARGEST_LOSS", -1)
+    assert "model.int8.onnx loses" in nerbench("ship", "results", "--out=m", "--system=roberta", "--onnx").err
+    assert "| model.onnx | 0 | 100.00 | 0.00 |" in Path("m/README.md").read_text()
+    text, model = "we saw Oslo today", load_model("m")
+    for flags in ([], ["--int8"]):
+        printed = subprocess.check_output([sys.executable, "-c", ALONE, *flags], input=text, cwd="m", text=True)
+        assert [span["text"] for span in json.loads(printed)["spans"]] == [m.text for m in model.tag(text)] == ["Oslo"]
+
+    monkeypatch.chdir("m")
+    exec(re.findall(r"```python\n(.*?)```", Path("README.md").read_text(), re.DOTALL)[1], recipe := {})
+    texts = [document.text for document in toy_documents(30, seed=3)] + ["Adalind's in Oslo-Bergen, today"]
+    expected = [[{"start": m.start, "end": m.end, "type": m.type} for m in own] for own in model.tag_all(texts)]
+    assert list(map(recipe["tag"], texts)) == expected
