@@ -1,5 +1,6 @@
 """The README of a shipped model."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -44,9 +45,12 @@ def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
         for kind in record.corpus.types
     ]
     trained = f"{plural(train.documents, 'document')} with {plural(sum(train.mentions.values()), 'mention')}"
+    given = (
+        f"Its training data was all {trained}." if final.learns else f"It was shown {trained}, and learnt no weights."
+    )
     sections = [
-        f"# {markdown(row.system)} for {markdown(record.corpus.name)}",
-        f"This model finds named entities. It was trained on all {trained}. {markdown(record.corpus.note)}".strip(),
+        f"# {markdown(row.system)} for {markdown(row.record.corpus.name)}",
+        f"This model finds named entities. {given} {markdown(record.corpus.note)}".strip(),
         "## Use",
         _USE.format(version=VERSION),
         *filter(None, [final.other_uses]),
@@ -89,14 +93,20 @@ def _score(comparison: Comparison, row: Row) -> str:
 
 def _settings(record: Record) -> Iterator[tuple[str, str]]:
     """Those that decide the result. A local file goes by its name, as its path would tell a reader nothing."""
-    for name, in_key in record.identity.options.items():
-        value = record.options.get(name, in_key)
+    for name, value in record.identity.options.items():
+        is_file = str(value).startswith("sha256:") or PurePath(str(value)).is_absolute()
+        shown = PurePath(str(record.options.get(name, value))).name if is_file else str(value)
         if value not in (None, "") and not name.endswith(".class"):
-            yield name, PurePath(value).name if str(in_key).startswith("sha256:") else str(in_key)
+            yield name, re.sub("(?<=://)[^/]*@", "", shown)  # an address may hold a password
 
 
 def _limits(final: FinalModel, comparison: Comparison, row: Row) -> Iterator[str]:
-    yield "This model has no score of its own, since it has trained on the test documents too."
+    if final.learns:
+        yield "This model has no score of its own, since its training data includes the test documents."
+    else:
+        yield "If it prompts with examples, this folder holds their text, and they may be test documents."
+    if not row.amount.is_whole or "max_train" in row.record.corpus.limits:
+        yield f"The score is from training on {plural(row.record.sizes['train'].documents, 'document')}, not on all."
     if not final.is_as_measured:
         yield "The data or the system has changed since the score above was measured."
     if len(comparison.rows) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmark import InputError, Progress, unknown, write_whole
-from benchmark.execution.final_model import train_final_model
+from benchmark.execution.final_model import training_final_model
 from benchmark.store.folder import Store
 from benchmark.store.stored import StoredRun
 from reports.comparing.comparisons import Comparison, group_by_test_set
@@ -30,22 +30,24 @@ def ship(
     `system` is a system's name, a row's label or a run's id. It may be left out if the folder has one system.
     """
     store, out = Store(Path(folder)), Path(out)
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if out.exists() and not (out.is_dir() and all(path.name == ".draft" for path in out.iterdir())):
         raise InputError(f"{out}: already exists; name a new folder")
     comparison, row = _find_row(store, system)
-    draft = out.resolve().with_name(f".{out.resolve().name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
+    is_new, draft = not out.exists(), out / ".draft"
     try:  # now, and not after hours of training
-        draft.mkdir(parents=True)
-        draft.rmdir()
+        draft.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(draft)
     except OSError as error:
         raise InputError(f"{out}: cannot write there: {error.strerror}") from error
     try:
-        final = train_final_model(_runs(row), store, draft, device, onnx, progress or Progress())
-        write_whole(draft / "README.md", model_card(final, comparison, row))
-        draft.replace(out)
+        with training_final_model(_runs(row), store, draft.resolve(), device, onnx, progress or Progress()) as final:
+            write_whole(draft / "README.md", model_card(final, comparison, row))
+            for path in list(draft.iterdir()):
+                path.replace(out / path.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
     if not final.is_as_measured:
         log.warning("the data or the system has changed since its score was measured; the card says so")
     for warning in export_warnings(final):
@@ -63,13 +65,20 @@ def _find_row(store: Store, name: str | None) -> tuple[Comparison, Row]:
     found = [(c, row) for c, row in rows if name is None or _is_named(name.lower(), c, row)]
     if not found:
         raise unknown("system", name or "", sorted({row.system for _, row in rows}))
-    if len({row.system for _, row in found}) == 1:
+    if len({_setup_of(row) for _, row in found}) == 1:
         # Of one system's budgets and sizes, the row with all the data says most about the final model.
         found = [(c, row) for c, row in found if row.amount.is_whole] or found
     if len(found) > 1:
         choices = "; ".join(f"{_runs(row)[0].identity.key[:8]} is {c.labels[row]} on {c.title}" for c, row in found)
         raise InputError(f"say which to ship with --system, by name or id: {choices}")
     return found[0]
+
+
+def _setup_of(row: Row) -> str:
+    """What one system's rows at several budgets or sizes share."""
+    record = row.record
+    changed = {name: record.options[name] for name in record.changed if name not in (record.length_options or ())}
+    return repr([row.system, record.corpus.name, record.identity.test_set, record.recipe, changed])
 
 
 def _is_named(name: str, comparison: Comparison, row: Row) -> bool:

@@ -55,10 +55,11 @@ def stream_batches(sources: Sequence[str], encoding: str = "utf-8", by_line: boo
 
 
 def files_in(source: str) -> list[str]:
-    """A folder's texts at any depth, without hidden files. Anything else stands for itself."""
+    """A folder's texts at any depth, without hidden files or folders. Anything else stands for itself."""
     if source == "-" or not (folder := Path(source)).is_dir():
         return [source]
-    return [str(path) for path in sorted(folder.rglob("[!.]*")) if path.suffix.lower() in _SUFFIXES and path.is_file()]
+    visible = (path for path in folder.rglob("*") if not any(p[0] == "." for p in path.relative_to(folder).parts))
+    return [str(path) for path in sorted(visible) if path.suffix.lower() in _SUFFIXES and path.is_file()]
 
 
 def read_documents(source: str, encoding: str, by_line: bool) -> Iterator[Document]:

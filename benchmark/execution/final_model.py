@@ -1,8 +1,8 @@
 """Training a stored row's system again, with its chosen settings, on all the labelled documents."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -36,14 +36,16 @@ _EVERYTHING: dict[str, Any] = {
 class FinalModel:
     record: Record
     is_as_measured: bool  # neither the data nor the system's code has changed since the row's runs
+    learns: bool
     exports: Sequence[Export]
     other_uses: str  # as the system words them
 
 
-def train_final_model(
+@contextmanager
+def training_final_model(
     row: Sequence[StoredRun], store: Store, out: Path, device: str, onnx: bool, progress: Progress
-) -> FinalModel:
-    """Leaves the kept model in `out`, which must not exist."""
+) -> Iterator[FinalModel]:
+    """Leaves the kept model in `out`, which must not exist. The training is kept until the block has ended well."""
     first = min(row, key=lambda run: (run.identity.fold, run.identity.seed))
     if not (first.folder / "config.toml").is_file():
         raise InputError(f"{first.folder}: an earlier release kept no config.toml; repeat its command with --force")
@@ -65,12 +67,15 @@ def train_final_model(
     shutil.copytree(trained.folder / "model", out)  # a copy, so that a failed export costs no training
     documents = [*measured.split.test, *measured.split.train]
     exports = export_model(out, out / "onnx", documents) if onnx else []
+    with config.plugin.contained():
+        other_uses = system.other_uses() if isinstance(system := config.create(None), HasOtherUses) else ""
+    # The key has only the documents that the run got, which under --max-train or a budget are few.
+    contents_of = {record.data_version and record.data_version.content for record in (measured.record, first.record)}
+    is_as_measured = measured.record.identity.key in first.keys and len(contents_of) == 1
+    yield FinalModel(trained.record, is_as_measured, system.learns(), exports, other_uses)
     shutil.rmtree(work)
     with suppress(OSError):  # another model may be under way
         work.parent.rmdir()
-    with config.plugin.contained():
-        other_uses = system.other_uses() if isinstance(system := config.create(None), HasOtherUses) else ""
-    return FinalModel(trained.record, measured.record.identity.key in first.keys, exports, other_uses)
 
 
 def _settled(run: Run, records: Sequence[Record], stored: Sequence[StoredRun], store: Store) -> SystemConfig:

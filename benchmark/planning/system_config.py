@@ -209,7 +209,8 @@ class SystemConfig:
         for prefix, member in self._prefixed("voter", "teacher", "student"):
             plugin, own_budget = member.plugin, self._budget_of(prefix, budget)
             with plugin.contained():
-                fixed, grid = member.identify(own_budget)
+                fixed, grid = replace(member, grid={**member.grid, **part_for(prefix, self.grid)}).identify(own_budget)
+            grid = grid if member.space else {}  # a student's is in the composite's own
             code = hash_value([plugin.own_label, plugin.system.version, plugin.code_hash])[:8]
             trials = {"trials": len(member.trials(own_budget))} if grid else {}
             found |= _with_prefix(prefix, fixed | grid | trials | {"class": code})

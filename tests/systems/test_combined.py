@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmark import InputError, load_model
+from benchmark import Experiment, InputError, load_model
+from benchmark.planning.plan import plan_runs
 from benchmark.store.folder import Store
 from tests.helpers import SILENT, read_scores, toy_documents, write_jsonl
 
@@ -212,6 +213,13 @@ def test_the_students_own_options_are_tuned_and_the_teacher_is_paid_once(study, 
     assert len({trial.values["student.smoothing"] for trial in stored.record.trials}) > 1
     assert work() == {"fit": 1, "predict": 1} and stored.record.served_in_all("cost") == 1
     assert "1 run already stored" in nerbench("--config", stored.folder / "config.toml").err
+
+
+def test_a_student_whose_model_is_tuned_does_not_need_its_default_one(toy_corpus, tiny_model):
+    members = {"distilled": {"teacher": "hmm", "student": "secbert"}}
+    models = {"model": [tiny_model("bert"), tiny_model("roberta")]}
+    [run] = plan_runs(Experiment(systems="distilled", dataset=toy_corpus, set=members, tune=models))
+    assert [revision[:7] for revision in run.record.identity.grid["student.model"]] == ["sha256:"] * 2
 
 
 def test_a_student_gets_the_same_random_numbers_whether_or_not_the_labels_were_cached(study, plugin, extra_text):

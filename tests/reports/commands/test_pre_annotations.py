@@ -24,7 +24,7 @@ TEXTS = {"a.txt": "nobody", "b.TXT": "😀 Ada", "deep/c.txt": "Eva in\nNew Harb
 
 @pytest.fixture
 def texts(nerbench):
-    for name, text in (TEXTS | {".hidden.txt": "Rome", "g.pdf": "Rome"}).items():
+    for name, text in (TEXTS | {".hidden/f.txt": "Rome", "g.pdf": "Rome"}).items():
         (path := Path("texts", name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 

@@ -89,3 +89,26 @@ def test_a_failure_or_a_mistake_leaves_no_folder(nerbench, plugin, corpus):
     assert not list(Path().glob("*model*"))
     Path("broken").unlink()
     nerbench("ship", "results", "--out=model")
+
+
+def test_the_card_owns_up_to_a_cap_and_a_change_outside_it_and_hides_paths(
+    nerbench, plugin, corpus, toy_corpus, monkeypatch
+):
+    system = plugin(
+        "Placed", TUNABLE.replace("least: int = 99", 'least: int = 1\n    file: str = ""\n    url: str = ""')
+    )
+    nerbench("--systems", system, corpus, "--max-train=1", f"--set=file={toy_corpus}", "--set=url=http://a:secret@b/v1")
+    lines = (toy_corpus / "train.jsonl").read_text().replace('"spans": [{', '"was": [{', 1)
+    (toy_corpus / "train.jsonl").write_text(lines.replace('"was"', '"spans": [], "was"'))
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    nerbench("ship", "../results", "--out=.")
+    card = Path("README.md").read_text()
+    assert "has changed since" in card and "training on 1 document," in card and found(".") == ["Ada", "Zurich"]
+    assert "- file: toy\n" in card and "- url: http://b/v1" in card
+
+
+def test_one_name_on_two_corpora_is_not_guessed(nerbench, corpus):
+    nerbench("--systems=gazetteer", corpus, "--sizes=5")
+    nerbench("--systems=gazetteer")
+    assert "say which to ship" in nerbench("ship", "results", "--out=model", "--system=gazetteer", status=2).err
