@@ -48,6 +48,12 @@ def slug(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "unnamed"
 
 
+def visible_paths(folder: Path, pattern: str) -> list[Path]:
+    """Those that match at any depth, in order, without hidden ones or those in hidden folders."""
+    found = folder.rglob(pattern)
+    return sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts))
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     with open_text(path) as file:
         try:

@@ -56,8 +56,7 @@ def ship(
 
 
 def _find_row(store: Store, name: str | None) -> tuple[Comparison, Row]:
-    contents = store.read() if store.holds_runs() else None
-    runs = [run for run in contents.runs if run.status == "finished"] if contents else []
+    runs = [run for run in store.load_all() if run.status == "finished"] if store.holds_runs() else []
     comparisons = [comparison for test_set in group_by_test_set(runs) for comparison in test_set.comparisons]
     rows = [(c, row) for c in comparisons for row in c.rows if not row.record.is_outside]
     if not rows:

@@ -13,7 +13,7 @@ from benchmark.corpora.records import SPAN_FIELDS, record_to_document
 from benchmark.corpora.settings import Reading
 from benchmark.documents import Document
 from benchmark.errors import InputError
-from benchmark.files import decoding, open_text
+from benchmark.files import decoding, open_text, visible_paths
 
 _SUFFIXES = (".txt", ".jsonl", ".ndjson")
 _BATCH_DOCUMENTS = 256
@@ -22,18 +22,19 @@ _BATCH_CHARACTERS = 200_000
 
 def stream_batches(sources: Sequence[str], encoding: str = "utf-8", by_line: bool = False) -> Iterator[list[Document]]:
     """Each batch holds what has arrived so far, so that a slow pipe is answered line by line. `-` is standard input."""
+    files: list[str] = []
     for source in sources:
         if source != "-" and not Path(source).exists():
             raise InputError(f"{source}: no such file")
-        if Path(source).is_dir() and not files_in(source):
+        if not (found := files_in(source)):
             raise InputError(f"{source}: holds no .txt or .jsonl file")
-    sources = [file for source in sources for file in files_in(source)]
+        files += found
     arrived: queue.Queue[Document | Exception | None] = queue.Queue(_BATCH_DOCUMENTS)
 
     def read() -> None:
         try:
-            for source in sources:
-                for document in read_documents(source, encoding, by_line):
+            for file in files:
+                for document in read_documents(file, encoding, by_line):
                     arrived.put(document)
             arrived.put(None)
         except Exception as error:  # raised again in the main thread, after what came before it
@@ -58,8 +59,7 @@ def files_in(source: str) -> list[str]:
     """A folder's texts at any depth, without hidden files or folders. Anything else stands for itself."""
     if source == "-" or not (folder := Path(source)).is_dir():
         return [source]
-    visible = (path for path in folder.rglob("*") if not any(p[0] == "." for p in path.relative_to(folder).parts))
-    return [str(path) for path in sorted(visible) if path.suffix.lower() in _SUFFIXES and path.is_file()]
+    return [str(path) for path in visible_paths(folder, "*") if path.suffix.lower() in _SUFFIXES and path.is_file()]
 
 
 def read_documents(source: str, encoding: str, by_line: bool) -> Iterator[Document]:

@@ -116,7 +116,7 @@ class SystemConfig:
 
     def _budget_of(self, option: str, budget: int | None) -> int | None:
         """A student has more than the budget to train on."""
-        return None if self.members.keys() & {option} and self.role(option) == "student" else budget
+        return None if self.plugin.system.member_options.get(option) == "student" else budget
 
     def role(self, option: str) -> Role:
         return self.plugin.system.member_options[option]
@@ -208,8 +208,10 @@ class SystemConfig:
         found: dict[str, Any] = {name: ",".join(m.plugin.label for m in named) for name, named in self.members.items()}
         for prefix, member in self._prefixed("voter", "teacher", "student"):
             plugin, own_budget = member.plugin, self._budget_of(prefix, budget)
+            # A copy would forget its resources and hash them again, so only a tuned student gets one.
+            tuned = replace(member, grid=theirs) if (theirs := part_for(prefix, self.grid)) else member
             with plugin.contained():
-                fixed, grid = replace(member, grid={**member.grid, **part_for(prefix, self.grid)}).identify(own_budget)
+                fixed, grid = tuned.identify(own_budget)
             grid = grid if member.space else {}  # a student's is in the composite's own
             code = hash_value([plugin.own_label, plugin.system.version, plugin.code_hash])[:8]
             trials = {"trials": len(member.trials(own_budget))} if grid else {}

@@ -15,7 +15,7 @@ from benchmark.contract import load_into, predict_checked
 from benchmark.corpora.entity_types import find_type
 from benchmark.documents import Document, EntityType
 from benchmark.errors import InputError, first_line, unknown
-from benchmark.files import open_text
+from benchmark.files import open_text, visible_paths
 from benchmark.hashing import hash_file
 from benchmark.options import option_fields, options_as_json
 from benchmark.registry import Plugin, describe_failure, find_system
@@ -199,10 +199,8 @@ def _checksum(path: Path) -> str:
 def _model_folder(path: Path) -> Path:
     if not path.is_dir():
         raise InputError(f"{path}: no such folder")
-    found = sorted(
-        card.parent for card in path.rglob(_CARD) if not any(p[0] == "." for p in card.relative_to(path).parts)
-    )
-    found = [folder for folder in found if not set(found) & set(folder.parents)]  # not a composite's members
+    models = {card.parent for card in visible_paths(path, _CARD)}
+    found = sorted(folder for folder in models if models.isdisjoint(folder.parents))  # not a composite's members
     if not found:
         raise InputError(f"{path}: holds no kept model; train with --keep-models")
     if len(found) > 1:
