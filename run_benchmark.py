@@ -16,6 +16,7 @@ from reports.commands.data import data
 from reports.commands.doctor import doctor
 from reports.commands.env import env
 from reports.commands.predict import predict
+from reports.commands.recommend import recommend
 from reports.commands.report import report
 from reports.commands.score import score
 from reports.commands.ship import ship
@@ -29,6 +30,7 @@ _INTERRUPTED = 130
 
 app = typer.Typer(cls=Group, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.callback(invoke_without_command=True)(train_and_report)
+app.command(cls=Command)(recommend)
 app.command(
     "forgetting", cls=Command, help="Follow SQuAD 2.0 and NER scores during fine-tuning, with and without `--replay`."
 )(train_and_report)

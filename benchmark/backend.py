@@ -55,6 +55,9 @@ class Backend:
         """In bytes; 0 if the device has no memory of its own."""
         return 0
 
+    def forget_device_peak(self, device: str) -> None:
+        """From now on, `peak_device_memory` starts from what is held."""
+
     def release_memory(self) -> None:
         """Hands back what a discarded model held."""
 

@@ -83,6 +83,9 @@ class Experiment(BaseModel):
     steps: Annotated[Literal["equal", "own"], BeforeValidator(_lowered)] = "equal"
     sizes: _List[Annotated[PositiveInt | None, BeforeValidator(_full_as_none)]] = ()
     seeds: _List[Annotated[int, Field(ge=0, lt=2**32)]] = Field((1,), min_length=1)
+    # These two have no flag. `recommend` sets them, and its runs' config.toml files name them.
+    step_limit: PositiveInt | None = None
+    test_on_validation: bool = False
 
     forgetting: bool = False
     replay: float = Field(0, ge=0, lt=1)
@@ -92,6 +95,7 @@ class Experiment(BaseModel):
 
     out: Path = Path("results")
     device: str = "auto"
+    price_per_hour: float | None = Field(None, gt=0, allow_inf_nan=False)
     force: bool = False
     keep_models: bool = False
     jobs: PositiveInt = 1
@@ -118,6 +122,10 @@ class Experiment(BaseModel):
     @classmethod
     def _all_as_none(cls, value: object) -> object:
         return None if _lowered(value) == "all" else value
+
+    @property
+    def is_on_sample(self) -> bool:
+        return (self.dataset or self.train or "sample").lower() == "sample"
 
     def python_for(self, name: str) -> str | None:
         """From `env`, by any name of the system: its variant's, the one typed, or its class's."""

@@ -288,6 +288,12 @@ class Saves(Protocol):
 
 
 @runtime_checkable
+class KnowsSize(Protocol):
+    def model_bytes(self) -> int:
+        """Of its weights. Without this, the harness saves the model to find out."""
+
+
+@runtime_checkable
 class ExportsOnnx(Protocol):
     def export_onnx(self, folder: Path) -> None:
         """Writes `model.onnx`, `model.int8.onnx` and a `tag.py` like the built-in one. It is called on the CPU."""

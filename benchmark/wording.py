@@ -1,5 +1,7 @@
 """Phrases that messages and reports share."""
 
+import math
+
 
 def plural(count: float, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -18,4 +20,9 @@ def file_size(size: float) -> str:
     for unit, factor in [("GB", 1e9), ("MB", 1e6)]:
         if size >= factor:
             return f"{size / factor:.1f} {unit}"
-    return f"{size / 1e3:.0f} kB"
+    return f"{size / 1e3:.0f} kB" if size >= 1e3 else f"{size:.0f} bytes"
+
+
+def rounded(value: float) -> str:
+    """To two digits, or to a whole number if that has more. Never with an exponent."""
+    return f"{value:,.{max(1 - math.floor(math.log10(value)), 0) if value > 0 else 0}f}"

@@ -1,14 +1,18 @@
 """Tables and figures, computed from a results folder alone. What this module exports is public."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from benchmark.moved import keep_importable
 
 if TYPE_CHECKING:
+    from reports.recommendation import Recommendation
+    from reports.recommending import recommend
     from reports.shipping import ship
     from reports.write import Report, write_report
 
-__all__ = ["Report", "ship", "write_report"]
+__all__ = ["Recommendation", "Report", "recommend", "ship", "write_report"]
+_MODULES = {"Recommendation": "recommendation", "recommend": "recommending", "ship": "shipping"}
 
 keep_importable(
     {
@@ -40,6 +44,4 @@ def __getattr__(name: str) -> Any:
     # Late, so that commands which only print do not wait for what reports need.
     if name not in __all__:
         raise AttributeError(name)
-    from reports import shipping, write
-
-    return getattr(shipping if name == "ship" else write, name)
+    return getattr(importlib.import_module(f"reports.{_MODULES.get(name, 'write')}"), name)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from benchmark.execution.final_model import FinalModel
-from benchmark.store.record import Record
+from benchmark.store.record import ON_VALIDATION, RACE_STEPS, Record
 from benchmark.version import VERSION
 from benchmark.wording import plural
 from reports.comparing.comparisons import Comparison
-from reports.comparing.notes import how_it_was_made, warnings_about
+from reports.comparing.notes import hardware_note, how_it_was_made, warnings_about
 from reports.comparing.rows import Row
+from reports.comparing.serving import serving_costs
 from reports.escaping import markdown
 
 _USE = """With nerbench {version} or later, from this folder:
@@ -38,7 +39,7 @@ These were measured on documents that the model has trained on and is sure of. O
 _LARGEST_LOSS = 0.005
 
 
-def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
+def model_card(final: FinalModel, comparison: Comparison, row: Row, is_recommended: bool = False) -> str:
     record, train = final.record, final.record.sizes["train"]
     types = [
         f"| {markdown(kind.name)} | {train.mentions.get(kind.name, 0):,} | {row.type_score(kind.name) or '–'} |"
@@ -49,7 +50,7 @@ def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
         f"Its training data was all {trained}." if final.learns else f"It was shown {trained}, and learnt no weights."
     )
     sections = [
-        f"# {markdown(row.system)} for {markdown(row.record.corpus.name)}",
+        f"# {markdown(row.system)} for {markdown(record.corpus.name)}",
         f"This model finds named entities. {given} {markdown(record.corpus.note)}".strip(),
         "## Use",
         _USE.format(version=VERSION),
@@ -61,7 +62,7 @@ def model_card(final: FinalModel, comparison: Comparison, row: Row) -> str:
         "## Settings",
         "\n".join(f"- {markdown(name)}: {markdown(value)}" for name, value in _settings(record)) or "It has none.",
         "## Limits",
-        "\n".join(f"- {markdown(limit)}" for limit in _limits(final, comparison, row)),
+        "\n".join(f"- {markdown(limit)}" for limit in _limits(final, comparison, row, is_recommended)),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -85,6 +86,8 @@ def _score(comparison: Comparison, row: Row) -> str:
         estimate = tested.estimates[comparison.ranked.index(row)]
         interval = f" (95% interval {100 * estimate.low:.2f} to {100 * estimate.high:.2f})"
     method = " ".join(how_it_was_made({row: comparison.labels[row]}))
+    if cost := serving_costs([row]).get(row):
+        method = f"It took {cost.in_words()}. {hardware_note([row])} {method}"
     return (
         f"Before this retraining, the same system had a micro-F1 of {100 * row.score('micro').mean:.2f}{interval} on "
         f"documents that it had not seen. A mention counts if its edges and type are exact.\n\n{markdown(method)}"
@@ -100,7 +103,7 @@ def _settings(record: Record) -> Iterator[tuple[str, str]]:
             yield name, re.sub("(?<=://)[^/]*@", "", shown)  # an address may hold a password
 
 
-def _limits(final: FinalModel, comparison: Comparison, row: Row) -> Iterator[str]:
+def _limits(final: FinalModel, comparison: Comparison, row: Row, is_recommended: bool) -> Iterator[str]:
     if final.learns:
         yield "This model has no score of its own, since its training data includes the test documents."
     else:
@@ -109,7 +112,11 @@ def _limits(final: FinalModel, comparison: Comparison, row: Row) -> Iterator[str
         yield f"The score is from training on {plural(row.record.sizes['train'].documents, 'document')}, not on all."
     if not final.is_as_measured:
         yield "The data or the system has changed since the score above was measured."
-    if len(comparison.rows) > 1:
+    if row.record.identity.step_rule == RACE_STEPS:
+        yield "The score is from a training that was cut short. This model had the whole of it."
+    if row.record.corpus.name.endswith(ON_VALIDATION):
+        yield "The score is from the validation documents that it was chosen on, so it is a little too high."
+    elif len(comparison.rows) > 1 and not is_recommended:
         rivals = plural(len(comparison.rows), "system")
         yield f"If it was picked from the {rivals} in its table for its test score, that score is a little too high."
     if any(_validated_in_training(run.record) for run in row.runs):

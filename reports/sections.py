@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reports.comparing.comparisons import Comparison, TestSet
 from reports.comparing.curves import learning_curves
 from reports.figures.picture import Picture
-from reports.tables import corpus, costs, errors, pipeline, protocols, scores, validation
+from reports.tables import corpus, costs, errors, pipeline, protocols, scores, serving, validation
 from reports.tables.table import Table
 
 Items = Sequence[Table | Picture | None]  # None stands for one that does not apply
@@ -26,9 +26,12 @@ def across_budgets(test_set: TestSet) -> Items:
 
 def of_comparison(comparison: Comparison) -> Items:
     from reports.figures import charts
+    from reports.figures.serving import serving_chart
 
     return [
         scores.comparison_table(comparison),
+        serving.serving_table(comparison),
+        serving_chart(comparison),
         charts.per_type_chart(comparison),
         charts.cost_chart(comparison),
         charts.validation_chart(comparison),

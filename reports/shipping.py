@@ -5,13 +5,18 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmark import InputError, Progress, unknown, write_whole
+from pydantic import TypeAdapter, ValidationError
+
+from benchmark import InputError, Progress, first_line, unknown, write_whole
 from benchmark.execution.final_model import training_final_model
+from benchmark.execution.race import RACE_FOLDER
+from benchmark.files import open_text
 from benchmark.store.folder import Store
-from benchmark.store.stored import StoredRun
+from benchmark.store.stored import StoredRun, key_in_name
 from reports.comparing.comparisons import Comparison, group_by_test_set
 from reports.comparing.rows import Row
 from reports.model_card import export_warnings, model_card
+from reports.recommendation import FILE, Recommendation
 
 log = logging.getLogger("nerbench")
 
@@ -27,11 +32,14 @@ def ship(
 ) -> Path:
     """Trains a row's system again on all the labelled documents, and returns the model's folder.
 
-    `system` is a system's name, a row's label or a run's id. It may be left out if the folder has one system.
+    `system` is a system's name, a row's label or a run's id. Without it, the one that `recommend` chose is taken, or
+    else the folder's only one.
     """
     store, out = Store(Path(folder)), Path(out)
     if out.exists() and not (out.is_dir() and all(path.name == ".draft" for path in out.iterdir())):
         raise InputError(f"{out}: already exists; name a new folder")
+    if is_recommended := system is None and (store.root / FILE).exists():
+        store, system = _recommended(store.root)
     comparison, row = _find_row(store, system)
     is_new, draft = not out.exists(), out / ".draft"
     try:  # now, and not after hours of training
@@ -41,7 +49,7 @@ def ship(
         raise InputError(f"{out}: cannot write there: {error.strerror}") from error
     try:
         with training_final_model(_runs(row), store, draft.resolve(), device, onnx, progress or Progress()) as final:
-            write_whole(draft / "README.md", model_card(final, comparison, row))
+            write_whole(draft / "README.md", model_card(final, comparison, row, is_recommended))
             for path in list(draft.iterdir()):
                 path.replace(out / path.name)
     finally:
@@ -53,6 +61,23 @@ def ship(
     for warning in export_warnings(final):
         log.warning(warning)
     return out
+
+
+def _recommended(folder: Path) -> tuple[Store, str]:
+    """The store that holds its run, which for a race that was stopped is the race's, and the run's id."""
+    with open_text(path := folder / FILE) as file:
+        try:
+            found = TypeAdapter(Recommendation).validate_json(file.read())
+        except ValidationError as error:
+            raise InputError(f"{path}: damaged ({first_line(error)}); run recommend again") from error
+    if not found.run:
+        raise InputError(f"{folder}: no system met the limits of recommend, so there is none to ship")
+    store = Store(folder / RACE_FOLDER if found.measured_on == "validation" else folder)
+    key = key_in_name(Path(found.run))
+    if not any(key in run.keys and run.status == "finished" for run in store.load_all()):
+        raise InputError(f"{folder}: the recommended run is gone or superseded; run recommend again, or give --system")
+    log.info(f"Shipping the recommended {found.label}.")
+    return store, key
 
 
 def _find_row(store: Store, name: str | None) -> tuple[Comparison, Row]:

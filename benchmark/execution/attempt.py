@@ -1,6 +1,7 @@
 """An attempt at one run, from claiming it to storing it or its failure."""
 
 import logging
+import math
 import os
 import shutil
 import sys
@@ -33,7 +34,7 @@ log = logging.getLogger("nerbench")
 
 @dataclass(frozen=True)
 class Status:
-    state: Literal["finished", "skipped", "failed", "busy"]
+    state: Literal["finished", "skipped", "failed", "busy", "cut off"]
     folder: Path = Path()  # of a finished or skipped run
     message: str = ""  # of a failed one
 
@@ -51,6 +52,7 @@ class Attempt:
     to_label: Sequence[Sequence[Document]] = ()  # for a composite that has this run as a member
     member_attempts: Sequence["Attempt"] = ()  # this command's, which come first
     member_folders: Mapping[str, Path | None] = field(default_factory=dict)  # by key, those stored before it
+    deadline: float = math.inf  # by `time.monotonic` in the command, which then ends it
 
     def carry_out(self, placement: Placement, show: Show, output: Path | None = None) -> Status:
         """Call it in a process that does nothing else. `output` is the file that this process prints to."""
@@ -60,7 +62,7 @@ class Attempt:
                 claim.acquire(blocking=self.waits)
             except Timeout:
                 return Status("busy")
-            if done := self._done():
+            if done := self.done():
                 log.info(f"{record.title}: another command has done it")
                 return Status("skipped", done.folder)
             self.store.note_start(record)
@@ -82,14 +84,14 @@ class Attempt:
             log.error(message)
         return Status("failed", message=message)
 
-    def _done(self) -> StoredRun | None:
+    def done(self) -> StoredRun | None:
         done = self.store.find(self.run.record, also=self.replaces)
         return done if done and (done.folder != self.replaces or stamp(done.folder) != self.replaced_stamp) else None
 
     def _make_sure(self, placement: Placement, show: Show) -> None:
         """Of a member. Under Slurm its own task may still be at work, or not have begun."""
         with self.store.claim(self.run.record.identity.key):
-            if self._done():
+            if self.done():
                 return
         has_failed = self.store.failure_stamp(self.run.record) not in (None, self.failure_stamp)
         if has_failed or replace(self, waits=True).carry_out(placement, show).state == "failed":

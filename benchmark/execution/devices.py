@@ -10,6 +10,7 @@ from benchmark.errors import InputError
 from benchmark.execution.environment import Placement
 from benchmark.execution.pool import WorkerDiedError, call_in_worker
 from benchmark.experiment import Experiment
+from benchmark.planning.configs import plugin_of
 from benchmark.planning.devices import describe_hardware, devices_to_share, main_backend
 from benchmark.planning.run import Run
 from benchmark.registry import default_backend
@@ -27,6 +28,20 @@ def find_devices(runs: Sequence[Run], asked: str) -> Devices:
     backend = main_backend(runs)
     if type(backend) is Backend and asked.lower() not in ("auto", "cpu"):
         backend = default_backend()
+    return _find_apart(backend, asked)
+
+
+def has_gpu(experiment: Experiment) -> bool:
+    """Whether its runs may get one. Slurm's nodes are taken to have one."""
+    if experiment.device.lower() == "cpu" or experiment.slurm:
+        return experiment.device.lower() != "cpu"
+    is_neural = (plugin_of(name, experiment).system.gradient_trained for name in experiment.systems)
+    if "systems" in experiment.model_fields_set and not any(is_neural):  # those need not wait for torch
+        return False
+    return _find_apart(default_backend(), experiment.device).chosen != "cpu"
+
+
+def _find_apart(backend: Backend, asked: str) -> Devices:
     if not backend.starts_device(asked):
         return _find(backend, asked)
     # This process would hold memory on the GPU for as long as it lives, and on some clusters the whole GPU.
@@ -51,7 +66,6 @@ def place_workers(experiment: Experiment, runs: Sequence[Run], devices: Devices)
     is_settled = libraries == {type(default_backend())}
     if experiment.jobs == 1:
         return [Placement(devices.chosen if is_settled else experiment.device, threads)]
-    return [
-        Placement(devices.alike[worker % len(devices.alike)] if is_settled else experiment.device, threads, worker)
-        for worker in range(experiment.jobs)
-    ]
+    asked = devices.alike if is_settled else [experiment.device]
+    shares_gpu = experiment.jobs > len(devices.alike)
+    return [Placement(asked[worker % len(asked)], threads, worker, shares_gpu) for worker in range(experiment.jobs)]

@@ -1,5 +1,6 @@
 """The process in which a run is done: its device, seeds, threads, memory and libraries."""
 
+import ctypes
 import gc
 import importlib
 import platform
@@ -31,6 +32,7 @@ class Placement:
     asked: str  # as in --device
     threads: int
     worker: int | None = None  # its number, if there are several
+    shares_gpu: bool = False  # there are more workers than devices
 
 
 class Environment:
@@ -39,6 +41,7 @@ class Environment:
         self._backend = backend or default_backend()
         self._device: str | None = None
         self._harness_memory = 0
+        self._has_new_peak = False
 
     def take_over_process(self) -> None:
         """From here on, this process's memory is the run's."""
@@ -47,8 +50,7 @@ class Environment:
         _once_imported(self._declared, lambda backend: backend.use_threads(self._placement.threads))
         _once_imported(self._declared, lambda backend: backend.prepare_process())
         gc.freeze()  # or the run's time would include searching the harness's objects for garbage
-        with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
+        _forget_peak_of_process()
         self._harness_memory = psutil.Process().memory_info().rss
 
     def device(self) -> str:
@@ -85,6 +87,23 @@ class Environment:
             peak["gpu"] = gpu
         return peak
 
+    @property
+    def is_shared(self) -> bool:
+        return self._placement.worker is not None and (self._device in (None, "cpu") or self._placement.shares_gpu)
+
+    def forget_peaks(self) -> None:
+        """Hands back what training held, so that `peaks_since` tells what prediction needs."""
+        self.release_memory()
+        with suppress(AttributeError, OSError, TypeError):
+            ctypes.CDLL(None).malloc_trim(0)  # glibc keeps freed memory until it is asked for
+        self._has_new_peak = _forget_peak_of_process()
+        if self._device:
+            self._backend.forget_device_peak(self._device)
+
+    def peaks_since(self, system: System) -> dict[str, int]:
+        """Empty where a peak cannot be forgotten: outside Linux, and under --env."""
+        return self.peak_memory() if self._has_new_peak and not isinstance(system, Proxy) else {}
+
     def describe(self, options: Any) -> dict[str, str]:
         device, backend = (self._device, self._backend) if self._device else ("cpu", Backend())
         facts = {"device": device, "hardware": describe_hardware(backend, device, self._placement.threads)}
@@ -118,6 +137,14 @@ def _once_imported(declared: Backend | None, action: Callable[[Backend], None]) 
         action(declared)
     if (default := default_backend()) != declared:
         wrapt.register_post_import_hook(lambda _: action(default), default.imports[0])
+
+
+def _forget_peak_of_process() -> bool:
+    """Only Linux can."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+        return True
+    return False
 
 
 def _peak_of_process() -> int:

@@ -29,6 +29,8 @@ _EVERYTHING: dict[str, Any] = {
     "sizes": (),
     "steps": "equal",
     "subsets": "fewest",
+    "step_limit": None,
+    "test_on_validation": False,
 }
 
 
@@ -88,7 +90,9 @@ def _settled(run: Run, records: Sequence[Record], stored: Sequence[StoredRun], s
         else:
             members[option] = [_settled(m, _records_of(m, stored, store), stored, store) for m in run.members[option]]
     values = {**config.values, **{name: value for name, value in chosen.items() if "." not in name}}
-    return replace(config, values=values, grid={}, trial_count=None, own_steps=False, idle={}, members=members)
+    return replace(
+        config, values=values, grid={}, trial_count=None, own_steps=False, step_limit=None, idle={}, members=members
+    )
 
 
 def _records_of(member: Run, stored: Sequence[StoredRun], store: Store) -> list[Record]:

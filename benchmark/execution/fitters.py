@@ -7,15 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmark.execution.environment import Environment, Placement
-from benchmark.execution.fitting import Fitted, Fitter
+from benchmark.execution.fitting import Fitted, Fitter, load_watched
 from benchmark.execution.member_work import MemberWork
 from benchmark.execution.members import Members
 from benchmark.execution.monitor import RunMonitor, Show
 from benchmark.planning.run import Run
 from benchmark.store.folder import Store
-from benchmark.store.models import Loading, load_system
 from benchmark.store.stored import StoredRun
-from benchmark.system import Monitor
 
 log = logging.getLogger("nerbench")
 
@@ -51,8 +49,5 @@ class Fitters:
             log.info(f"Fitting {member.title} as a member.")
             with plugin.contained():
                 return fitter.fit()
-        system = load_system(stored.folder / "model", Loading(self.placement.asked, env=plugin.python))[0]
         monitor = RunMonitor(member.task, None, self.show)
-        if isinstance(getattr(system, "monitor", None), Monitor):  # so that its tokens are counted
-            vars(system)["monitor"] = monitor
-        return Fitted(system, monitor, stored.record)
+        return Fitted(load_watched(stored, self.placement.asked, member, monitor), monitor, stored.record)

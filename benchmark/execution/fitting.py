@@ -10,18 +10,23 @@ from typing import Any
 from benchmark.composite import Composite
 from benchmark.contract import predict_checked, require_planned_resources, type_gold_spans
 from benchmark.documents import Document, Span
+from benchmark.errors import first_line
 from benchmark.execution.environment import Environment, seed_everything
 from benchmark.execution.members import Members
 from benchmark.execution.monitor import RunMonitor, Show
+from benchmark.execution.serving import ServingTest
 from benchmark.files import write_whole
 from benchmark.metrics.reach import count_out_of_reach
 from benchmark.options import options_as_json
 from benchmark.planning.run import Run
 from benchmark.protocols.tuning import Trial, served, tune
 from benchmark.store.labels import Labels
+from benchmark.store.models import Loading, load_system
 from benchmark.store.predictions import UnsavedRun
 from benchmark.store.record import Record, now
-from benchmark.system import System, TypesSpans
+from benchmark.store.serving import Serving
+from benchmark.store.stored import StoredRun, load_run
+from benchmark.system import Monitor, System, TypesSpans
 
 log = logging.getLogger("nerbench")
 
@@ -36,6 +41,7 @@ class _Candidate:
     resources: dict[str, str]
     options: dict[str, Any]  # all, with those of a student
     students: Sequence[System]
+    peak_memory: dict[str, int] | None = None  # if it was trained in another process
 
     def as_trial(self) -> Trial:
         # The monitor's clock includes the time before a checkpoint.
@@ -96,15 +102,40 @@ class Fitter:
             monitor.note("cannot work without training, so it scores 0")
         fitted = self._finish(winner, trials)
         out_of_reach = count_out_of_reach(system, test) if run.can_work else {}
-        record = fitted.record.model_copy(update={"out_of_reach": out_of_reach})
+        serving = self._measure_serving(fitted) if run.can_work and test else None
+        record = fitted.record.model_copy(update={"out_of_reach": out_of_reach, "serving": serving})
         return UnsavedRun(record, test, predicted, run.split.train, typed_gold), fitted
+
+    def _measure_serving(self, fitted: Fitted) -> Serving | None:
+        if members := self.members.that_predict():  # they are not in memory, and their own runs have measured them
+            parts = [record.serving for record in members if record.serving]
+            return Serving.of_all(parts) if len(parts) == len(members) else None
+        try:
+            return ServingTest(fitted.system, fitted.monitor, fitted.record, self.environment).measure(
+                self.run.split.test
+            )
+        except Exception as error:  # the scores are sound, and took long to get
+            log.warning(f"{self.run.title}: its serving cost could not be measured: {first_line(error)}")
+            return None
 
     def fit(self) -> Fitted:
         """For a member, which is not tested."""
         return self._finish(*self._choose())
 
     def _choose(self) -> tuple[_Candidate, list[Trial]]:
+        if self.run.trained_in:
+            return self._reuse(load_run(self.run.trained_in)), []
         return self._tune() if self.run.record.identity.grid else (self._fit(0), [])
+
+    def _reuse(self, stored: StoredRun) -> _Candidate:
+        """Its model, with what training that has cost."""
+        record, monitor = stored.record, RunMonitor(self.run.task, None, self.show)
+        system = load_watched(stored, self.environment.device(), self.run, monitor)
+        system.predict([document.without_spans() for document in self.run.split.train[:1]])  # as warm as after `fit`
+        counters = {phase: counts for phase, counts in record.counters.items() if phase in ("train", "validation")}
+        seconds = {"train": record.train_seconds, "validation": record.validation_seconds}
+        monitor.restore({"history": record.history, "notes": record.notes, "counters": counters, "seconds": seconds})
+        return _Candidate(system, monitor, {}, record.resources, record.options, [], record.peak_memory)
 
     def _finish(self, winner: _Candidate, trials: list[Trial]) -> Fitted:
         system, monitor = winner.system, winner.monitor
@@ -125,7 +156,7 @@ class Fitter:
         elif served(monitor.counters).get("requests"):
             environment["hardware"] = "a server"
         results = {
-            "peak_memory": memory,
+            "peak_memory": winner.peak_memory or memory,
             "options": self.run.record.options | winner.options,
             "resources": winner.resources,
             "trials": trials,
@@ -186,3 +217,11 @@ class Fitter:
         self.environment.release_memory()
         self.environment.take_over_process()
         seed_everything(self.run.config.backend, self.run.record.identity.seed)
+
+
+def load_watched(stored: StoredRun, device: str, run: Run, monitor: RunMonitor) -> System:
+    """A stored run's kept model, with its tokens counted."""
+    system = load_system(stored.folder / "model", Loading(device, env=run.config.plugin.python))[0]
+    if isinstance(getattr(system, "monitor", None), Monitor):
+        vars(system)["monitor"] = monitor
+    return system

@@ -33,6 +33,7 @@ class MemberWork:
     def __init__(self, run: Run, stored: StoredRun | None, cache: LabelCache, fit: Callable[[], _Fitted]) -> None:
         self.run, self.stored, self.cache, self._fit = run, stored, cache, fit
         self._known: dict[str, Labels] = {}
+        self.phases: set[str] = set()  # in which it was asked
         self._unbooked: list[tuple[str, Labels]] = []  # each with the phase that first asked for it
 
     @cached_property
@@ -49,6 +50,7 @@ class MemberWork:
     def predict(self, documents: Sequence[Document], phase: str) -> list[list[Span]]:
         if not (self.run.can_work and documents):
             return [[] for _ in documents]
+        self.phases.add(phase)
         if (key := hash_documents(documents)) not in self._known:
             if not (labels := self._stored_test(documents) or self.cache.get(documents)):
                 if not self.stored:

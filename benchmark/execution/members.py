@@ -59,6 +59,10 @@ class Members:
                         monitor.note(f"{option}: {note}")
         return records
 
+    def that_predict(self) -> list[Record]:
+        """Those that the composite has asked about its test documents."""
+        return [work.record for named in self.work.values() for work in named if "predict" in work.phases]
+
     def book_predictions(self, monitor: RunMonitor) -> None:
         for named in self.work.values():
             for work in named:

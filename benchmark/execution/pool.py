@@ -78,9 +78,16 @@ def modules_to_load(backend: Backend | None, device: str) -> tuple[str, ...] | N
 
 
 def next_message(inbox: Inbox) -> tuple["Worker", tuple[Any, ...]]:
-    while True:
-        with suppress(queue.Empty):
-            return inbox.get(timeout=0.5)  # on Windows, Ctrl-C does not end a wait without a limit
+    while not (found := wait_for_message(inbox)):
+        pass
+    return found
+
+
+def wait_for_message(inbox: Inbox) -> tuple["Worker", tuple[Any, ...]] | None:
+    """None after a moment without one. On Windows, Ctrl-C would not end a wait without a limit."""
+    with suppress(queue.Empty):
+        return inbox.get(timeout=0.2)
+    return None
 
 
 def meaning(code: int) -> str:

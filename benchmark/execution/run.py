@@ -41,7 +41,7 @@ def run(experiment: Experiment, progress: Progress | None = None) -> Outcome:
 def carry_out(experiment: Experiment, plan: Callable[[Contents], list[Run]], progress: Progress | None) -> Outcome:
     check_sbatch(experiment)
     slurm = Slurm(experiment) if experiment.slurm else None
-    _try_plugins(experiment)
+    try_plugins(experiment)
     store = Store(experiment.out)
     store.recover()
     runs = plan(contents := store.read())
@@ -49,16 +49,10 @@ def carry_out(experiment: Experiment, plan: Callable[[Contents], list[Run]], pro
     to_do = list(pending.to_do)
     devices = find_devices(to_do, experiment.device) if to_do and not slurm else None
     check_systems(to_do)
-    store.require_writable()
-    for stored in pending.marked:
-        stored.write_marks()
-    for record in pending.corrections:
-        store.note_correction(record)
-    for planned, folder in pending.stored.items():
-        store.remove_used_checkpoints(planned.record, folder)
+    record_news(store, pending)
     _announce(experiment, runs, to_do, devices.chosen if devices else "Slurm")
 
-    attempts = _attempts(experiment, pending, contents)
+    attempts = make_attempts(experiment, pending, contents)
     outcome = Outcome(skipped=list(pending.stored.values()))
     if slurm:
         outcome.submitted.extend(slurm.submit(attempts))
@@ -77,7 +71,18 @@ def carry_out(experiment: Experiment, plan: Callable[[Contents], list[Run]], pro
     return outcome
 
 
-def _attempts(experiment: Experiment, pending: Pending, contents: Contents) -> list[Attempt]:
+def record_news(store: Store, pending: Pending) -> None:
+    """Writes what a plan has found out about the stored runs."""
+    store.require_writable()
+    for stored in pending.marked:
+        stored.write_marks()
+    for record in pending.corrections:
+        store.note_correction(record)
+    for planned, folder in pending.stored.items():
+        store.remove_used_checkpoints(planned.record, folder)
+
+
+def make_attempts(experiment: Experiment, pending: Pending, contents: Contents) -> list[Attempt]:
     store = Store(root := experiment.out.resolve())
     to_label = documents_to_label(list(pending.to_do))
     folders = {key: _under(root, run.folder) for key, run in contents.by_key().items() if isinstance(run, StoredRun)}
@@ -101,7 +106,7 @@ def _attempts(experiment: Experiment, pending: Pending, contents: Contents) -> l
     return [attempts[run.record.identity.key] for run in pending.to_do]
 
 
-def _try_plugins(experiment: Experiment) -> None:
+def try_plugins(experiment: Experiment) -> None:
     """Planning imports each plugin into this process, so a worker first makes sure that it can survive that."""
     for name in experiment.systems:
         target = str(experiment.variants.get(name, {}).get("system", name))

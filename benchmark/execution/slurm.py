@@ -3,6 +3,7 @@
 import logging
 import pickle
 import subprocess
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,8 +13,9 @@ from typing import Any
 
 from benchmark.backend import Backend
 from benchmark.errors import InputError
-from benchmark.execution.attempt import Attempt
+from benchmark.execution.attempt import Attempt, Status
 from benchmark.execution.environment import Placement
+from benchmark.execution.queue import RunQueue
 from benchmark.experiment import Experiment
 from benchmark.files import slug, write_whole
 from benchmark.planning.run import Run
@@ -23,6 +25,7 @@ log = logging.getLogger("nerbench")
 
 _LARGEST_ARRAY = 1000  # Slurm's default limit
 _REQUEUES = 20  # after running out of time
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 class Slurm:
@@ -39,19 +42,40 @@ class Slurm:
             raise InputError("--slurm: this machine has no Slurm commands; run it on a login node") from error
 
     def submit(self, attempts: Sequence[Attempt]) -> list[str]:
+        return [job.job_id for job in self._submit(attempts)]
+
+    def work_through(self, runs: RunQueue, at_once: int) -> None:
+        """For runs that depend on each other's scores: it submits them as they come, and waits for them."""
+        jobs: dict[Attempt, Any] = {}
+        try:
+            while jobs or runs.has_ready():
+                while len(jobs) < at_once and runs.has_ready():
+                    attempt = runs.take()
+                    [jobs[attempt]] = self._submit([attempt])
+                    log.info(f"{attempt.run.title}: Slurm job {jobs[attempt].job_id}")
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+                for attempt in list(jobs):
+                    if status := _status(attempt, jobs[attempt]):
+                        del jobs[attempt]
+                        runs.settle(attempt, status)
+        finally:
+            for job in jobs.values():
+                job.cancel(check=False)
+
+    def _submit(self, attempts: Sequence[Attempt]) -> list[Any]:
         from submitit.core.utils import FailedJobError
 
         self._ask_for([attempt.run for attempt in attempts])
-        ids: list[str] = []
+        jobs: list[Any] = []
         try:
             tasks = self._tasks(attempts)
             for at in range(0, len(tasks), _LARGEST_ARRAY):
-                ids += [task.job_id for task in self._executor.submit_array(tasks[at : at + _LARGEST_ARRAY])]
+                jobs += self._executor.submit_array(tasks[at : at + _LARGEST_ARRAY])
         except FailedJobError as error:
             raise InputError(f"--slurm: {' '.join(str(error).split())}") from error
         except OSError as error:
             raise InputError(f"{self._folder}: cannot write the jobs there: {error.strerror}") from error
-        return ids
+        return jobs
 
     def _ask_for(self, runs: Sequence[Run]) -> None:
         experiment = self._experiment
@@ -75,6 +99,20 @@ class Slurm:
         for path, plan in plans.items():
             write_whole(path, pickle.dumps(plan))
         return tasks
+
+
+def _status(attempt: Attempt, job: Any) -> Status | None:
+    """None while its job waits or runs."""
+    has_ended = job.done()
+    if stored := attempt.done():
+        return Status("finished", stored.folder)
+    if has_ended:
+        log.error(message := f"{attempt.run.title} failed; see {job.paths.stdout}")
+        return Status("failed", message=message)
+    if attempt.deadline < time.monotonic():
+        job.cancel(check=False)
+        return Status("cut off")
+    return None
 
 
 def _largest_node(partition: str | None) -> int | None:

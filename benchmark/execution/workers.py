@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,15 @@ from typing import Any
 
 from benchmark.execution.attempt import Attempt, Status, printed_to
 from benchmark.execution.environment import Placement
-from benchmark.execution.pool import Inbox, Worker, keep_for_later, meaning, modules_to_load, next_message, take_worker
+from benchmark.execution.pool import (
+    Inbox,
+    Worker,
+    keep_for_later,
+    meaning,
+    modules_to_load,
+    take_worker,
+    wait_for_message,
+)
 from benchmark.execution.queue import RunQueue
 
 log = logging.getLogger("nerbench")
@@ -22,9 +31,16 @@ def run_in_workers(runs: RunQueue, placements: Sequence[Placement], device: str)
     busy: dict[Worker, _Assignment] = {}  # the first has been going longest, and its progress is shown
     idle: list[Worker] = []
     shown = None
+
+    def settle(worker: Worker, status: Status) -> None:
+        assignment = busy.pop(worker)
+        free.append(assignment.placement)
+        idle.append(worker)
+        runs.settle(assignment.attempt, status)
+
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         try:
-            while busy or runs.waiting:
+            while busy or runs.has_ready():
                 while free and runs.has_ready():
                     placement = free.pop(0)
                     assignment = _Assignment(runs.take(), placement, Path(scratch, f"{placement.worker}.log"))
@@ -34,12 +50,13 @@ def run_in_workers(runs: RunQueue, placements: Sequence[Placement], device: str)
                     worker.give(partial(assignment.attempt.carry_out, placement), assignment.output, inbox)
                 if (longest := next(iter(busy.values()))) is not shown:
                     runs.show((shown := longest).attempt)
-                worker, message = next_message(inbox)
-                if worker in busy and (status := _handle(message, busy[worker], runs, busy[worker] is shown)):
-                    assignment = busy.pop(worker)
-                    free.append(assignment.placement)
-                    idle.append(worker)
-                    runs.settle(assignment.attempt, status)
+                found = wait_for_message(inbox)
+                given = busy.get(found[0]) if found else None
+                if found and given and (status := _handle(found[1], given, runs, given is shown)):
+                    settle(found[0], status)
+                for worker in [worker for worker in busy if busy[worker].attempt.deadline < time.monotonic()]:
+                    worker.stop()
+                    settle(worker, Status("cut off"))
         finally:
             for worker in busy:
                 worker.stop()

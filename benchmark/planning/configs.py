@@ -90,7 +90,7 @@ class _Configurer:
             names = as_list(getattr(options, option))
             if not names and role == "voter":
                 others = (name for name in self.experiment.systems if name not in within)
-                names = [name for name in others if not _plugin_of(name, self.experiment).system.member_options]
+                names = [name for name in others if not plugin_of(name, self.experiment).system.member_options]
             named = [self.config(name, within) for name in names]
             if len({member.plugin.label for member in named}) < len(named):
                 raise InputError(f"{config.plugin.label}.{option} names a system twice")
@@ -109,7 +109,7 @@ class _Configurer:
 
 def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfig:
     """Later layers win: values for every system, for this system, of the variant, for the variant."""
-    plugin = _plugin_of(name, experiment)
+    plugin = plugin_of(name, experiment)
     variant = {key: value for key, value in experiment.variants.get(name, {}).items() if key != "system"}
     fields = option_fields(plugin.system)
     values = {key: value for key, value in _shared_values(experiment).items() if key in fields}
@@ -120,10 +120,11 @@ def _config_named(name: str, experiment: Experiment, recipe: str) -> SystemConfi
     for pinned in sorted(values.keys() & experiment.tune.keys() - variant.keys()):
         log.warning(f"{plugin.label}.{pinned} is set, so it is not tuned")
     grid = {key: points for key, points in experiment.tune.items() if key in fields and key not in values}
-    return SystemConfig(plugin, recipe, values, grid, experiment.trials, own_steps=experiment.steps == "own")
+    own_steps, step_limit = experiment.steps == "own", experiment.step_limit
+    return SystemConfig(plugin, recipe, values, grid, experiment.trials, own_steps=own_steps, step_limit=step_limit)
 
 
-def _plugin_of(name: str, experiment: Experiment) -> Plugin:
+def plugin_of(name: str, experiment: Experiment) -> Plugin:
     system = experiment.variants[name].get("system") if name in experiment.variants else name
     if not isinstance(system, str):
         raise InputError(f"variant '{name}' must name its system, as in system = \"roberta\"")
@@ -154,6 +155,6 @@ def _require_known_targets(experiment: Experiment, configs: list[SystemConfig]) 
                 raise InputError(f"{flag} names a system that is not in this run: {unknown('system', target, targets)}")
     options = sorted({name for config in configs for name in option_fields(config.plugin.system)})
     for name in [*experiment.tune, *_shared_values(experiment)]:
-        left_out = (_plugin_of(system, experiment) for system in experiment._listed_in_file)
+        left_out = (plugin_of(system, experiment) for system in experiment._listed_in_file)
         if name not in options and not any(name in option_fields(plugin.system) for plugin in left_out):
             raise InputError(f"no system in this run has that option: {unknown('option', name, options)}")

@@ -79,6 +79,8 @@ def _news_for(stored: StoredRun, planned: Record) -> dict[str, object]:
         news["data_version"] = planned.data_version
     if stored.record.facts != planned.facts:
         news["facts"] = planned.facts
+    if planned.price_per_hour not in (None, stored.record.price_per_hour):
+        news["price_per_hour"] = planned.price_per_hour
     return news
 
 

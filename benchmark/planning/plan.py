@@ -26,7 +26,7 @@ from benchmark.protocols.probes import Probe
 from benchmark.protocols.splits import Draw, Splitter
 from benchmark.store.contents import Contents
 from benchmark.store.data_versions import data_version
-from benchmark.store.record import OWN_STEPS, CorpusRecord, DataVersion, Identity, Record
+from benchmark.store.record import ON_VALIDATION, OWN_STEPS, RACE_STEPS, CorpusRecord, DataVersion, Identity, Record
 
 log = logging.getLogger("nerbench")
 
@@ -36,8 +36,7 @@ def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[
     contents = contents or Contents([], [])
     if not any(experiment.budgets) and (experiment.subsets != FEWEST or experiment.steps == OWN_STEPS):
         log.warning("--subsets and --steps act only on --budgets above 0, and there is none")
-    is_sample = (experiment.dataset or experiment.train or "sample").lower() == "sample"
-    recipe = experiment.recipe or ("quick" if is_sample else "paper")
+    recipe = experiment.recipe or ("quick" if experiment.is_on_sample else "paper")
     configs = configure_systems(experiment, recipe)
     if experiment.unlabelled and not any(config.plugin.system.reads_unlabelled for config in configs):
         raise InputError("--unlabelled: no system in this run learns from unlabelled text")
@@ -45,14 +44,13 @@ def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[
     if forgetting:
         configs = [replace(c, values=values) for c in configs if (values := forgetting.control_for(c.values))] + configs
 
-    planner = _Planner(experiment, recipe, *_load(experiment))
+    planner = Planner(experiment, recipe, *load_data(experiment))
     folds = planner.splitter.chosen_folds(experiment.folds)
     probes = {fold: forgetting.probe(planner.splitter.folds[fold].validation) for fold in folds} if forgetting else {}
     known = [*(run.unrenamed for run in contents.runs), *(run.record for run in contents.missing if run.record)]
     planner.remember_subsets(known)
     amounts = planner.splitter.chosen_amounts(amounts_of(experiment))
-    plenty = min(sum(bool(d.spans) for d in fold.train) for fold in planner.splitter.folds.values())
-    on_whole = [config.on_plenty(plenty) for config in configs]
+    on_whole = list(map(planner.on_whole, configs))
     # Systems vary fastest, so that an interrupted grid still compares them.
     runs = [
         planner.run(config, Draw(fold, amount, seed), probes.get(fold))
@@ -65,14 +63,14 @@ def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[
 
 def plan_final_runs(experiment: Experiment, config: SystemConfig) -> list[Run]:
     """A run that trains on every labelled document and is not tested, after those of its voters."""
-    planner = _Planner(experiment, config.recipe, *_load(experiment))
+    planner = Planner(experiment, config.recipe, *load_data(experiment))
     planner.splitter.train_on_everything()
     voters = [voter for part in (*config.all_members, config) for voter in part.members_as("voter")]
     runs = [planner.run(own, Draw(1, WHOLE, experiment.seeds[0]), None) for own in (*voters, config)]
     return with_planned_members(list({run.record.identity.key: run for run in runs}.values()))
 
 
-def _load(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
+def load_data(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
     roles = {"train": experiment.train, "validation": experiment.validation, "test": experiment.test}
     reading = Reading(
         format=experiment.format,
@@ -116,7 +114,7 @@ class _Described:
     rerun: dict[str, Any]
 
 
-class _Planner:
+class Planner:
     def __init__(
         self, experiment: Experiment, recipe: str, corpus: Corpus, version: DataVersion, left_out: list[str]
     ) -> None:
@@ -124,7 +122,7 @@ class _Planner:
         self.splitter = Splitter(corpus, experiment, left_out)
         limits = {name: getattr(experiment, name) for name in ("max_train", "max_validation", "max_test")}
         self._corpus_record = CorpusRecord(
-            name=corpus.name,
+            name=corpus.name + ON_VALIDATION if experiment.test_on_validation else corpus.name,
             note=corpus.note,
             types=list(corpus.types),
             splits={name: Size.of(documents) for name, documents in self.splitter.whole_splits.items()},
@@ -141,6 +139,10 @@ class _Planner:
             if (identity := record.identity).budget and identity.training_set == self.splitter.training_set:
                 draw = Draw(identity.fold, identity.amount, identity.seed)
                 self.splitter.remember(draw, identity.data, record.subsets)
+
+    def on_whole(self, config: SystemConfig) -> SystemConfig:
+        """As it stands in the keys of runs on all the training data."""
+        return config.on_plenty(min(sum(bool(d.spans) for d in fold.train) for fold in self.splitter.folds.values()))
 
     def run(self, config: SystemConfig, draw: Draw, probe: Probe | None) -> Run:
         plugin, system, types = config.plugin, config.plugin.system, self.corpus.types
@@ -202,6 +204,7 @@ class _Planner:
             facts=facts,
             deterministic=_is_deterministic(config),
             members={name: [member.plugin.label for member in named] for name, named in config.members.items()},
+            price_per_hour=self.experiment.price_per_hour,
         )
         which = draw_settings(draw)
         rerun = self._data_settings | which | described.rerun
@@ -221,6 +224,8 @@ class _Planner:
 
     def _step_limit(self, config: SystemConfig, draw: Draw) -> tuple[int | None, str]:
         """The limit, and the rule behind it."""
+        if config.step_limit and config.obeys_step_limit:
+            return config.step_limit, RACE_STEPS
         if not (budget := draw.amount.budget) or not config.obeys_step_limit:
             return None, ""
         if config.own_steps:

@@ -18,7 +18,7 @@ from benchmark.system import PinsResources
 
 _SOURCES = ("dataset", "train", "validation", "test")
 _AS_GIVEN = {"types", "rename", "format", "encoding", "offsets", "tag_column", "token_column", "group"}
-_AS_GIVEN |= {"max_train", "max_validation", "max_test", "forgetting", "squad_questions"}
+_AS_GIVEN |= {"max_train", "max_validation", "max_test", "forgetting", "squad_questions", "test_on_validation"}
 
 
 def data_settings(experiment: Experiment) -> dict[str, Any]:
@@ -76,6 +76,8 @@ def _own_settings(config: SystemConfig, budget: int | None, reference: SystemCon
     tuned = config.trials(budget)[0]
     if tuned and config.trial_count:
         settings["trials"] = config.trial_count
+    if config.step_limit:
+        settings["step_limit"] = config.step_limit
     if budget and config.own_steps:
         settings["steps"] = "own"
     grid = {name.rpartition(".")[2]: list(config.grid[name]) for name in tuned if name in config.grid}

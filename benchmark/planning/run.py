@@ -1,6 +1,7 @@
 """A run: one system, trained on one split with one seed."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.probes import Probe
@@ -20,6 +21,8 @@ class Run:
     probe: Probe | None = None
     earlier_trials: dict[int, Trial] = field(default_factory=dict)  # by number, from a stored run with other --trials
     members: dict[str, list["Run"]] = field(default_factory=dict)  # by option, a composite's voters and teachers
+    trained_in: Path | None = None  # a stored run that differs only in its test documents, and has kept its model
+    detail: str = ""  # stands in its title in place of the fold and seed
 
     @property
     def all_members(self) -> list["Run"]:
@@ -28,7 +31,7 @@ class Run:
 
     @property
     def title(self) -> str:
-        return self.record.title
+        return f"{self.record.identity.system} ({self.detail})" if self.detail else self.record.title
 
     @property
     def task(self) -> Task:

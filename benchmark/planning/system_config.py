@@ -31,6 +31,7 @@ class SystemConfig:
     values: Mapping[str, Any]
     grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     trial_count: int | None = None  # from --trials, which searches a space in place of the grid
+    step_limit: int | None = field(default=None, kw_only=True)  # the experiment's own, which overrides a budget's
     own_steps: bool = False  # a budget sets no step limit
     idle: Mapping[str, Any] = field(default_factory=dict)  # options at their neutral values, as they would do nothing
     members: Mapping[str, Sequence["SystemConfig"]] = field(default_factory=dict)  # a composite's, by option

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from benchmark.corpora.groups import Unit, resampling_units
@@ -39,3 +41,9 @@ class DataFacts(BaseModel):
     def unit_count(self) -> int:
         """The groups or blocks that are resampled; 0 if documents are."""
         return len(dict(self.stretches))
+
+    @property
+    def unit_of_each(self) -> NDArray[np.intp]:
+        """For each test document, numbered from 0."""
+        units, lengths = zip(*self.stretches, strict=True)
+        return np.repeat(np.unique(units, return_inverse=True)[1], lengths)

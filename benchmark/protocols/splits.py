@@ -71,6 +71,8 @@ class Splitter:
             )
             for number, order in enumerate(orders, 1)
         }
+        if experiment.test_on_validation:
+            self.folds = {number: replace(fold, test=fold.validation) for number, fold in self.folds.items()}
         self.whole_splits, self.permutations = splits, orders  # before any sampling
         self._whole_tests = {number: splits[order.test] for number, order in enumerate(orders, 1)}
         self.test_set = hash_value([hash_documents(fold.test) for fold in self.folds.values()])

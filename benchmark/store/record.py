@@ -12,10 +12,13 @@ from benchmark.protocols.budgets import SubsetRecord
 from benchmark.protocols.facts import DataFacts
 from benchmark.protocols.folds import Permutation
 from benchmark.protocols.tuning import Trial, served
+from benchmark.store.serving import Serving
 
 FORMAT_VERSION = 2
 OUTSIDE = "outside"  # the recipe of predictions that another tool made
 OWN_STEPS = "own"  # the step rule of --steps own
+RACE_STEPS = "a round of the race"  # that of a training which `recommend` cut short
+ON_VALIDATION = ", validation"  # ends the corpus's name in runs that are tested on that
 
 
 class _Frozen(BaseModel):
@@ -108,6 +111,7 @@ class Record(_Frozen):
     facts: DataFacts | None = None  # earlier releases kept none
     deterministic: bool = False  # its system declares that the seed changes nothing
     members: dict[str, list[str]] = {}  # by option, the systems that a composite is made of
+    price_per_hour: float | None = None  # of the machine, as the user gave it
 
     trials: list[Trial] = []
     chosen: dict[str, Any] = {}
@@ -119,6 +123,7 @@ class Record(_Frozen):
     validation_seconds: float = 0
     predict_seconds: float = 0
     peak_memory: dict[str, int] = {}  # bytes: main, which is above what the harness held; and gpu on CUDA
+    serving: Serving | None = None  # earlier releases measured none
     environment: dict[str, str] = {}
     checksums: dict[str, str] = {}  # of the files of predictions; format 1 has none
     finished: str = ""
@@ -160,6 +165,16 @@ class Record(_Frozen):
         """Of one type or of all. They count only if the system was scored on them."""
         mentions = self.sizes["validation"].mentions if self.trials or self.validation_seconds else {}
         return mentions.get(name, 0) if name else sum(mentions.values())
+
+    @property
+    def test_units(self) -> int:
+        """The documents, groups or blocks that a bootstrap draws from."""
+        return (self.facts.unit_count if self.facts else 0) or self.sizes["test"].documents
+
+    @property
+    def cost_per_1000(self) -> float | None:
+        """Of tagging that many documents."""
+        return self.serving.cost_per_1000(self.price_per_hour) if self.serving else None
 
     @property
     def is_outside(self) -> bool:

@@ -41,6 +41,7 @@ class Marks(BaseModel):
     plugin_hash: str | None = None
     data_version: DataVersion | None = None  # of a later command that found the run's data unchanged
     facts: DataFacts | None = None  # likewise
+    price_per_hour: float | None = None  # from a later command
 
 
 class StoredRun(FinishedRun):
@@ -56,7 +57,8 @@ class StoredRun(FinishedRun):
         self.marks = marks = self.marks.model_copy(update=changes)
         learnt = marks.model_dump(include={"variant_of", "plugin_hash"}, exclude_none=True)
         self.identity = self.saved.identity.model_copy(update=learnt)
-        update = {name: getattr(marks, name) or getattr(self.saved, name) for name in ("data_version", "facts")}
+        later = ("data_version", "facts", "price_per_hour")
+        update = {name: getattr(marks, name) or getattr(self.saved, name) for name in later}
         self.unrenamed = self.saved.model_copy(update=update | {"identity": self.identity})
         self.record = renamed(self.unrenamed, marks.system, marks.corpus, self.knows_class)
 

@@ -13,7 +13,8 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from benchmark import InputError, Reading
 from benchmark.corpora.settings import FORMATS
-from benchmark.lists import as_list
+from benchmark.experiment import assignments_by_system
+from benchmark.lists import as_list, grouped
 
 log = logging.getLogger("nerbench")
 
@@ -35,10 +36,19 @@ Encoding = Annotated[Text, flag("Data", "NAME", "Of the corpus files. Default: u
 Format = Annotated[Text, flag("Data", "NAME", f"{', '.join(FORMATS)}. Default: found.")]
 Offsets = Annotated[Text, flag("Data", "code-points|utf-16", "What offsets count, where a file leaves doubt.")]
 Device = Annotated[Text, flag(None, "NAME", "auto (default), cpu, cuda, cuda:N or mps.")]
+Price = Annotated[float | None, flag(None, "MONEY", "This machine's, to give the cost of 1,000 documents.")]
 Env = Annotated[Text, flag(None, "PYTHON", "Run the system under another Python.")]
 TagColumn = Annotated[int | None, flag("Data", "N", "The column of gold tags, from 1. Default: found.")]
 TokenColumn = Annotated[int | None, flag("Data", "N", "The column of tokens, from 1. Default: found.")]
 GroupField = Annotated[Text, flag("Data", "FIELD", "Documents that share it, or a file or folder, stay together.")]
+Set = Annotated[Repeated, flag("Systems", "SYSTEM.lr=5e-5", "An option of one system, or of all.")]
+Envs = Annotated[Repeated, flag("Systems", "SYSTEM=PYTHON", "Run it under another Python. Repeatable.")]
+MaxTrain = Annotated[int | None, flag("Protocol", "N", "Train on a fixed sample of documents.")]
+MaxValidation = Annotated[int | None, flag("Protocol", "N", "Validate on a fixed sample.")]
+MaxTest = Annotated[int | None, flag("Protocol", "N", "Test on a fixed sample.")]
+Out = Annotated[Path | None, flag(None, "DIR", "The results folder. Default: results.")]
+Jobs = Annotated[int | None, flag("Scale", "N", "Workers, each on a GPU or a share of the cores.")]
+Sbatch = Annotated[Repeated, flag("Scale", "partition=gpu", "An option of sbatch. Repeatable.")]
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 
@@ -105,6 +115,21 @@ def own_options(given: Sequence[str] | None) -> dict[str, str]:
 def own_python(given: str | None) -> str | None:
     """For a command with one system, where `SYSTEM=` before the Python may be left out."""
     return given and (given if Path(given).exists() else given.partition("=")[2] or given)
+
+
+def settings_of(context: typer.Context) -> dict[str, Any]:
+    """The flags that were given, in the form that `Experiment` takes."""
+    settings = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    for name in settings.keys() & {"systems", "unlabelled", "types", "folds", "budgets", "sizes", "seeds"}:
+        settings[name] = ",".join(dict.fromkeys(joined(settings[name])))
+    for name in settings.keys() & {"env", "sbatch", "set", "rename"}:
+        settings[name] = assignments(f"--{name}", joined(settings[name]) if name == "rename" else settings[name])
+    if "set" in settings:
+        settings["set"] = assignments_by_system(settings["set"])
+    if "tune" in settings:
+        grid = grouped(pairs("--tune", settings["tune"]), lambda pair: pair[0])
+        settings["tune"] = {name: ",".join(values for _, values in given) for name, given in grid.items()}
+    return settings
 
 
 def reading_of(context: typer.Context) -> Reading:

@@ -15,7 +15,9 @@ log = logging.getLogger("nerbench")
 def ship(
     folder: Folder,
     out: Annotated[Path, flag(None, "MODEL", "A new folder for the model.")],
-    system: Annotated[Text, flag(None, "NAME", "A system, a row's label or a run's id, if there are several.")] = None,
+    system: Annotated[
+        Text, flag(None, "NAME", "A system, a row's label or a run's id. Default: the recommended.")
+    ] = None,
     onnx: Annotated[bool, flag(None, None, "Also export it, to run without torch.", "--onnx")] = False,
     device: Device = None,
 ) -> None:

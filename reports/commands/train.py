@@ -11,8 +11,6 @@ import typer
 import benchmark
 import reports
 from benchmark import Experiment, InputError
-from benchmark.experiment import assignments_by_system
-from benchmark.lists import grouped
 from benchmark.registry import DEFAULT_SYSTEMS
 from benchmark.store.folder import Store
 from benchmark.version import VERSION
@@ -20,12 +18,21 @@ from benchmark.wording import plural
 from reports.commands.arguments import (
     Device,
     Encoding,
+    Envs,
     Format,
     GroupField,
+    Jobs,
+    MaxTest,
+    MaxTrain,
+    MaxValidation,
     Offsets,
+    Out,
+    Price,
     Questions,
     Rename,
     Repeated,
+    Sbatch,
+    Set,
     TagColumn,
     Test,
     Text,
@@ -33,10 +40,8 @@ from reports.commands.arguments import (
     Train,
     Types,
     Validation,
-    assignments,
     flag,
-    joined,
-    pairs,
+    settings_of,
 )
 from reports.commands.report import print_report
 from reports.console import listings
@@ -52,8 +57,8 @@ def train_and_report(
         Repeated, flag("Systems", "A,B", f"Names or FILE.py:Class. Default: {','.join(DEFAULT_SYSTEMS)}.")
     ] = None,
     recipe: Annotated[Text, flag("Systems", "paper|quick", "Default: quick on the sample, else paper.")] = None,
-    set: Annotated[Repeated, flag("Systems", "SYSTEM.lr=5e-5", "An option of one system, or of all.")] = None,
-    env: Annotated[Repeated, flag("Systems", "SYSTEM=PYTHON", "Run it under another Python. Repeatable.")] = None,
+    set: Set = None,
+    env: Envs = None,
     tune: Annotated[Repeated, flag("Systems", "lr=2e-5,1e-4", "One grid for all, chosen on validation.")] = None,
     trials: Annotated[int | None, flag("Systems", "N", "Tune each on N settings from its search space.")] = None,
     dataset: Annotated[
@@ -79,21 +84,22 @@ def train_and_report(
     steps: Annotated[Text, flag("Protocol", "equal|own", "Under a budget, msqa's (default) or the recipe's.")] = None,
     sizes: Annotated[Repeated, flag("Protocol", "100,400,all", "Training documents, drawn by the seed.")] = None,
     seeds: Annotated[Repeated, flag("Protocol", "1,2,3", "Repeats. Default: 1.")] = None,
-    max_train: Annotated[int | None, flag("Protocol", "N", "Train on a fixed sample of documents.")] = None,
-    max_validation: Annotated[int | None, flag("Protocol", "N", "Validate on a fixed sample.")] = None,
-    max_test: Annotated[int | None, flag("Protocol", "N", "Test on a fixed sample.")] = None,
+    max_train: MaxTrain = None,
+    max_validation: MaxValidation = None,
+    max_test: MaxTest = None,
     replay: Annotated[float | None, flag("SQuAD 2.0", "FRACTION", "Share of each batch that is SQuAD.")] = None,
     squad_train: Annotated[Text, flag("SQuAD 2.0", "FILE", "For replay and calibration. Default: the Hub.")] = None,
     squad_dev: Annotated[Text, flag("SQuAD 2.0", "FILE", "For `forgetting`. Default: the Hub.")] = None,
     squad_questions: Annotated[int | None, flag("SQuAD 2.0", "N", "Asked by `forgetting`. Default: 500.")] = None,
-    out: Annotated[Path | None, flag(None, "DIR", "The results folder. Default: results.")] = None,
+    out: Out = None,
     device: Device = None,
+    price_per_hour: Price = None,
     keep_models: Annotated[bool | None, flag(None, None, "Save each run's model.", "--keep-models")] = None,
     force: Annotated[bool | None, flag(None, None, "Redo runs that are already stored.", "--force")] = None,
     dry_run: Annotated[bool | None, flag("Scale", None, "List the runs and their cost.", "--dry-run")] = None,
-    jobs: Annotated[int | None, flag("Scale", "N", "Workers, each on a GPU or a share of the cores.")] = None,
+    jobs: Jobs = None,
     slurm: Annotated[bool | None, flag("Scale", None, "Submit the runs as a job array.", "--slurm")] = None,
-    sbatch: Annotated[Repeated, flag("Scale", "partition=gpu", "An option of sbatch. Repeatable.")] = None,
+    sbatch: Sbatch = None,
     checkpoint_every: Annotated[float | None, flag("Scale", "SECONDS", "Default: 600.")] = None,
     version: Annotated[bool | None, flag(None, None, "Print the version.", "--version")] = None,
 ) -> None:
@@ -101,23 +107,11 @@ def train_and_report(
     if version:
         print(f"nerbench {VERSION}")
         raise typer.Exit
-    settings = {name: value for name, value in context.params.items() if value not in (None, (), [])}
     if context.invoked_subcommand:
-        if settings:
+        if any(value not in (None, (), []) for value in context.params.values()):
             raise InputError(f"options go after the command, as in: nerbench {context.invoked_subcommand} --help")
         return
-    for name in ("config", "dry_run", "version"):
-        settings.pop(name, None)
-    for name in settings.keys() & {"systems", "unlabelled", "types", "folds", "budgets", "sizes", "seeds"}:
-        settings[name] = ",".join(dict.fromkeys(joined(settings[name])))
-    grid = grouped(pairs("--tune", tune), lambda pair: pair[0])
-    settings |= {
-        "env": assignments("--env", env),
-        "sbatch": assignments("--sbatch", sbatch),
-        "set": assignments_by_system(assignments("--set", set)),
-        "tune": {name: ",".join(values for _, values in given) for name, given in grid.items()},
-        "rename": assignments("--rename", joined(rename)),
-    }
+    settings = {name: value for name, value in settings_of(context).items() if name not in ("config", "dry_run")}
     if context.parent:  # called as `forgetting`
         settings["forgetting"] = True
     experiment = Experiment.from_toml(config, **settings) if config else Experiment(**settings)

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
 from benchmark.documents import EntityType
 from benchmark.files import slug
 from benchmark.hashing import hash_value
@@ -68,14 +65,16 @@ class Comparison:
     def grouping(self) -> dict[int, DataFacts]:
         """For each ranked fold, the facts of the run that resamples its documents in the fewest groups."""
         records = grouped((run.record for row in self.ranked for run in row.runs), lambda r: r.identity.fold)
-        return {fold: min(of, key=_count_units).facts or DataFacts() for fold, of in records.items()}
+        return {
+            fold: min(of, key=lambda record: record.test_units).facts or DataFacts() for fold, of in records.items()
+        }
 
     @cached_property
     def significance(self) -> dict[str, Significance]:
         """By metric, indexed like `ranked`. Empty if nothing is ranked, or a fold has a single document or group."""
-        if not self.ranked or any(_count_units(run.record) < 2 for row in self.ranked for run in row.runs):
+        if not self.ranked or any(run.record.test_units < 2 for row in self.ranked for run in row.runs):
             return {}
-        units = {fold: _unit_of_each(facts) for fold, facts in self.grouping.items() if facts.units}
+        units = {fold: facts.unit_of_each for fold, facts in self.grouping.items() if facts.units}
         return compare([_counts(row) for row in self.ranked], self.amount.is_drawn, units=units)
 
     def letter(self, row: Row) -> str:
@@ -152,12 +151,3 @@ def _title(records: Sequence[Record]) -> str:
 
 def _counts(row: Row) -> Counts:
     return {fold: {run.record.identity.seed: run.outcomes() for run in runs} for fold, runs in row.by_fold.items()}
-
-
-def _count_units(record: Record) -> int:
-    return (record.facts.unit_count if record.facts else 0) or record.sizes["test"].documents
-
-
-def _unit_of_each(facts: DataFacts) -> NDArray[np.intp]:
-    units, lengths = zip(*facts.stretches, strict=True)
-    return np.repeat(np.unique(units, return_inverse=True)[1], lengths)

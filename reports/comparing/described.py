@@ -1,10 +1,12 @@
 """A comparison as JSON values, for `report --json`. Scores are fractions."""
 
+from dataclasses import asdict
 from typing import Any
 
 from benchmark.metrics.significance import Difference, Significance
 from reports.comparing.comparisons import Comparison
 from reports.comparing.rows import Row
+from reports.comparing.serving import serving_costs
 from reports.comparing.verdict import verdict
 
 
@@ -40,6 +42,7 @@ def _row(comparison: Comparison, row: Row) -> dict[str, Any]:
         "low": estimate.low if estimate else None,
         "high": estimate.high if estimate else None,
         "macro_f1": row.score("macro").mean,
+        "serving": asdict(cost) if (cost := serving_costs([row]).get(row)) else None,
     }
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from benchmark.lists import grouped
 from benchmark.protocols.amounts import FEWEST
-from benchmark.store.record import OWN_STEPS, Record
+from benchmark.store.record import OWN_STEPS, RACE_STEPS, Record
 from benchmark.wording import plural
 from reports.comparing import gaps
 from reports.comparing.rows import Labels, Row
@@ -171,6 +171,8 @@ def _steps(row: Row) -> str:
         taken = [round(run.record.counters.get("train", {}).get("steps", 0)) for run in row.runs]
         return f"{span_of(taken)} steps, by its own recipe"
     limits = [limit for run in row.runs if (limit := run.record.identity.step_limit)]
+    if row.record.identity.step_rule == RACE_STEPS:
+        return f"cut short at {span_of(limits)} steps"
     return f"{span_of(limits)} steps, as many as {row.record.identity.step_rule}" if limits else ""
 
 

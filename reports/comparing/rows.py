@@ -11,7 +11,7 @@ from benchmark.lists import grouped
 from benchmark.protocols.amounts import Amount
 from benchmark.store.contents import MissingRun
 from benchmark.store.predictions import FinishedRun
-from benchmark.store.record import OWN_STEPS, Record
+from benchmark.store.record import OWN_STEPS, RACE_STEPS, Identity, Record
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,12 @@ def _row_key(record: Record) -> tuple[str, Amount, str]:
     identity = record.identity
     if record.is_outside:  # one seed may have predicted a type that the others did not
         identity = identity.model_copy(update={"types": []})
-    return identity.row_key, identity.amount, identity.step_rule
+    return identity.row_key, identity.amount, _step_rule(identity)
+
+
+def _step_rule(identity: Identity) -> str:
+    """A budget's steps differ between the runs of a row. Each round of a race is a row of its own."""
+    return f"{identity.step_limit} steps" if identity.step_rule == RACE_STEPS else identity.step_rule
 
 
 def _facets(record: Record) -> dict[str, Facet]:
@@ -139,6 +144,8 @@ def _facets(record: Record) -> dict[str, Facet]:
     code = f"scored {record.finished[:16]}, " if record.is_outside else "code "
     code += identity.plugin_hash[:6]
     steps = {"": "", OWN_STEPS: "own steps"}.get(identity.step_rule, f"steps as {identity.step_rule}")
+    if identity.step_rule == RACE_STEPS:
+        steps = f"{identity.step_limit:,} steps"
     facets = {
         "system": Facet(identity.system, identity.system),
         "variant of": Facet(identity.variant_of, identity.variant_of),
@@ -146,7 +153,7 @@ def _facets(record: Record) -> dict[str, Facet]:
         "code": Facet(identity.plugin_hash, code if identity.plugin_hash else ""),
         "questions": Facet(hash_value(identity.questions), f"questions {hash_value(identity.questions)[:6]}"),
         "training set": Facet(identity.training_set, f"training set {identity.training_set[:6]}"),
-        "steps": Facet(identity.step_rule, steps),
+        "steps": Facet(_step_rule(identity), steps),
         "probe": Facet(identity.squad_probe, f"SQuAD probe {identity.squad_probe[:4]}" if identity.squad_probe else ""),
         "extra": Facet(identity.unlabelled, f"files {identity.unlabelled[:4]}" if identity.unlabelled else ""),
     }

@@ -8,10 +8,12 @@ from benchmark.lists import grouped
 from benchmark.metrics.significance import LEVEL, Difference, Estimate, Significance
 from benchmark.protocols.amounts import FEWEST
 from benchmark.store.data_warnings import data_warnings
-from benchmark.wording import plural
+from benchmark.wording import plural, rounded
 from reports.comparing import gaps
 from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import warnings_about
+from reports.comparing.rows import Row
+from reports.comparing.serving import serving_costs
 
 _CLEAR_OF_THE_REST = "Its lead over the rest is beyond noise."
 
@@ -22,6 +24,7 @@ def verdict(comparison: Comparison) -> str:
         sentences = [f"On {comparison.title}, no system finished all its runs."]
     else:
         sentences = _alone(comparison) if len(order) == 1 else _winner(comparison, order)
+        sentences += _serving(comparison, [comparison.ranked[index] for index in order[:2]])
     if flattered := [label for row, label in comparison.labels.items() if row.has_failures]:
         sentences.append(f"Not ranked, since a mean without the failed runs may flatter: {', '.join(flattered)}.")
     sentences += gaps.in_full([*(run for row in comparison.rows for run in row.missing), *comparison.absent])
@@ -73,6 +76,14 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
     by_macro = max(order, key=lambda index: comparison.ranked[index].score("macro").mean)
     if by_macro != best:
         sentences.append(f"On macro-F1, {names[by_macro]} is highest.")
+    return sentences
+
+
+def _serving(comparison: Comparison, best: list[Row]) -> list[str]:
+    costs = serving_costs(best)
+    sentences = [f"To use, {comparison.labels[row]} takes {cost.in_words()}." for row, cost in costs.items()][:1]
+    if len(costs) > 1:
+        sentences.append(f"{comparison.labels[best[1]]} takes {rounded(costs[best[1]].p50_ms)} ms a document.")
     return sentences
 
 
@@ -136,8 +147,8 @@ def _shared_subsets(comparison: Comparison) -> list[str]:
     ]
 
 
-def interval(estimate: Estimate) -> str:
-    return f"{100 * estimate.low:.2f} to {100 * estimate.high:.2f}"
+def interval(estimate: Estimate, digits: int = 2) -> str:
+    return f"{100 * estimate.low:.{digits}f} to {100 * estimate.high:.{digits}f}"
 
 
 def p_value(value: float) -> str:

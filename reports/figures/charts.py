@@ -24,6 +24,7 @@ from reports.figures.drawing import (
     line_style,
     new_figure,
     to_picture,
+    use_decades,
     wrapped,
 )
 from reports.figures.picture import Picture
@@ -117,11 +118,8 @@ def cost_chart(comparison: Comparison) -> Picture | None:
                     continue
                 style = line_style(number, linestyle="none", markersize=5, elinewidth=0.6)
                 axes.errorbar([max(seconds, 0.001)], [100 * score.mean], error_bars([score]), clip_on=False, **style)
-            axes.set(xscale="log", xlabel=name)
-            low, high = axes.get_xlim()
-            axes.set_xlim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.xaxis.set_minor_formatter("")
+            axes.set_xlabel(name)
+            use_decades(axes, most_ticks=3)
             axes.grid()
         panels[0].set(ylabel="micro-F1 (%)", ylim=(0, 100))
         handles = [Line2D([], [], **line_style(number, linestyle="none")) for number in range(len(rows))]

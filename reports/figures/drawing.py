@@ -1,6 +1,7 @@
 """What all figures share: one column wide, and legible without colour."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from reports.comparing.rows import Spread
@@ -70,6 +72,17 @@ def bar_style(number: int) -> dict[str, Any]:
 
 def _pick(choices: Sequence[str], number: int) -> str:
     return choices[number % len(choices)]
+
+
+def use_decades(axes: Axes, most_ticks: int = 6) -> None:
+    """A logarithmic x axis from one power of ten to another. Call it once the points are drawn."""
+    axes.set_xscale("log")
+    low, high = (math.log10(limit) for limit in axes.get_xlim())
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    axes.set_xlim(10 ** powers[0], 10 ** powers[-1])
+    labelled = powers[:: math.ceil(len(powers) / most_ticks)]
+    axes.set_xticks([10**power for power in labelled], [f"{10**power:,.{max(-power, 0)}f}" for power in labelled])
+    axes.xaxis.set_minor_formatter("")
 
 
 def error_bars(spreads: Sequence[Spread]) -> list[float] | None:

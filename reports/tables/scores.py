@@ -11,6 +11,7 @@ from reports.comparing.comparisons import Comparison
 from reports.comparing.notes import how_it_was_made, warnings_about
 from reports.comparing.rows import Row, Spread
 from reports.comparing.verdict import interval, p_value, seed_caveat
+from reports.tables.serving import LATENCY, MONEY, serving_columns, serving_notes
 from reports.tables.table import Cell, Table
 
 RATES = {"precision": "P", "recall": "R", "f1": "F1"}
@@ -42,6 +43,11 @@ def comparison_table(comparison: Comparison) -> Table:
         notes.append(published.SOURCE)
         for row, line in lines.items():
             line += map(str, published.published_scores(row) or ("–", "–"))
+    for heading, cells in serving_columns(comparison.rows, [LATENCY, MONEY]).items():
+        header.append(heading)
+        for row, line in lines.items():
+            line.append(cells[row])
+    notes += serving_notes(comparison.rows)
     notes += [f"Warning: {warning}" for warning in warnings_about(comparison.labels)]
     caption = f"Exact-match span scores on {comparison.title}, in percent."
     return Table(f"{comparison.stem}-comparison", caption, header, list(lines.values()), notes, text_columns=2)

@@ -3,11 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
 from typing import Any
 
 from benchmark.metrics.spans import Score
+from benchmark.store.record import Record
 from benchmark.store.stored import StoredRun
 from reports.comparing.comparisons import TestSet
+from reports.comparing.serving import ServingCost, serving_cost
 from reports.escaping import csv_cell
 
 
@@ -40,6 +43,7 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
         ("micro", "average", run.scores.micro, everything),
         ("macro", "average", run.scores.macro, everything),
     ]
+    serving = _serving(record)
     for name, scope, score, mentions in scopes:
         yield {
             "dataset": record.corpus.name,
@@ -70,4 +74,14 @@ def _lines(run: StoredRun, label: str) -> Iterator[dict[str, Any]]:
             "trials": len(record.trials),
             "losing_seconds": round(sum(trial.seconds for trial in record.losing_trials), 3),
             "cost": round(record.served_in_all("cost"), 6) or "",
+            **serving,
         }
+
+
+def _serving(record: Record) -> dict[str, Any]:
+    names = [field.name for field in fields(ServingCost)]
+    if not (cost := serving_cost([record])):
+        return dict.fromkeys(names, "")
+    values = {name: "" if value is None else float(f"{value:.4g}") for name, value in asdict(cost).items()}
+    sizes = {name: round(size) for name, size in asdict(cost).items() if name.endswith("_bytes") and size}
+    return values | sizes | {"shared_device": int(cost.shared_device)}

@@ -71,6 +71,12 @@ class TorchBackend(Backend):
         is_used = device.startswith("cuda") and torch.cuda.is_initialized()
         return torch.cuda.max_memory_allocated(device) if is_used else 0
 
+    def forget_device_peak(self, device: str) -> None:
+        import torch
+
+        if device.startswith("cuda") and torch.cuda.is_initialized():
+            torch.cuda.reset_peak_memory_stats(device)
+
     def release_memory(self) -> None:
         import torch
 

@@ -66,6 +66,9 @@ class ModelSystem(System):
         if "model" in resources:
             pin_revision(self.options.model, resources["model"])
 
+    def model_bytes(self) -> int:
+        return sum(weights.nbytes for weights in self.model.parameters())
+
     def save(self, folder: Path) -> None:
         """The Hugging Face model in its own layout, and the layers around it in `head.safetensors`."""
         import safetensors.torch

@@ -1,0 +1,149 @@
+"""Racing systems on validation data within a time limit, and then testing the finalists."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from benchmark.errors import ContractError, InputError
+from benchmark.execution.attempt import Attempt
+from benchmark.execution.devices import find_devices, has_gpu, place_workers
+from benchmark.execution.queue import Progress, RunQueue
+from benchmark.execution.race_clock import WORTH_LOADING, Clock, Estimates
+from benchmark.execution.race_queue import RaceQueue
+from benchmark.execution.run import make_attempts, record_news, try_plugins
+from benchmark.execution.slurm import Slurm
+from benchmark.execution.standing import Finalist, Limits, Standing, lead_of
+from benchmark.execution.workers import run_in_workers
+from benchmark.experiment import Experiment
+from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data
+from benchmark.planning.pending import Pending, find_pending
+from benchmark.planning.race import plan_race
+from benchmark.planning.run import Run
+from benchmark.planning.sbatch import check_sbatch
+from benchmark.protocols.halving import Entry
+from benchmark.store.folder import Store
+from benchmark.store.stored import load_run
+from benchmark.wording import duration
+
+log = logging.getLogger("nerbench")
+
+RACE_FOLDER = "race"  # a results folder of its own, inside the experiment's
+_SLURM_JOBS = 8
+_GRACE, _FEWEST_SECONDS = 0.08, 10  # for the test: a share of the limit
+
+
+def race(
+    experiment: Experiment, clock: Clock, limits: Limits, progress: Progress, tell: Callable[[Standing], object]
+) -> Standing:
+    """`tell` gets the standing after every run, so that an interruption leaves an answer."""
+    check_sbatch(experiment)
+    if "systems" in experiment.model_fields_set:
+        try_plugins(experiment)
+    return _Race(experiment, clock, limits, progress, tell).run()
+
+
+class _Race:
+    def __init__(
+        self,
+        experiment: Experiment,
+        clock: Clock,
+        limits: Limits,
+        progress: Progress,
+        tell: Callable[[Standing], object],
+    ) -> None:
+        self.experiment, self.clock, self.progress, self.tell = experiment, clock, progress, tell
+        self.racing = experiment.model_copy(update={"out": experiment.out / RACE_FOLDER, "keep_models": False})
+        self.slurm = Slurm(experiment) if experiment.slurm else None
+        self.store = Store(self.racing.out)
+        # Time that earlier commands spent counts too, or a short one would drop the candidates that they raced.
+        seconds = clock.limit + sum(run.record.train_seconds for run in self.store.load_all())
+        with clock.downloading():
+            self.plan = plan_race(experiment, has_gpu(experiment), seconds)
+        runs = list(self.plan.runs.values())
+        self.devices = None if self.slurm else find_devices(runs, experiment.device)
+        named = [self.plan.runs[ladders[0][0]] for ladders in self.plan.ladders.values()]
+        named = named if "systems" in experiment.model_fields_set else []
+        with clock.downloading():
+            check_systems(named)
+        warn_about_data([self.plan.final_run(ladders[0][-1]) for ladders in self.plan.ladders.values()])
+
+        pending, attempts = _prepare(self.racing, runs)
+        by_run = {attempt.run: replace(attempt, keep_model=attempt.run.config.can_be_saved) for attempt in attempts}
+        self.queue = queue = RaceQueue(self.plan, by_run, limits, clock, progress)
+        queue.checked.update(run.config.plugin.label for run in named)
+        queue.is_alone, queue.after_each = experiment.jobs == 1 and not self.slurm, self._after_a_run
+        queue.estimates = Estimates(self.plan, queue.stored, bool(self.devices and self.devices.chosen == "cpu"))
+        for entry, run in self.plan.runs.items():
+            if run in pending.stored:
+                queue.take_result(entry, load_run(pending.stored[run]))
+
+    def run(self) -> Standing:
+        if self.queue.stored:
+            log.info(f"Carrying on from {len(self.queue.stored)} stored runs.")
+            self.tell(self._standing())
+        release_interpreters(list(self.plan.runs.values()))
+        self._work_through(self.queue, self.experiment)
+        if not self.queue.stored:
+            if all(ladders[0][0].state == "failed" for ladders in self.plan.ladders.values()):
+                raise ContractError("every candidate failed, so there is nothing to recommend")
+            raise InputError(f"no candidate finished a run in {duration(self.clock.limit)}; give it more --time")
+        self._test(self.queue.finalists())
+        return self._standing()
+
+    def _test(self, finalists: Sequence[Entry]) -> None:
+        """One at a time, so that each is timed alone."""
+        runs = []
+        for entry in finalists:
+            stored = self.queue.stored[entry]
+            is_loaded = stored.has_model and stored.record.train_seconds > WORTH_LOADING
+            runs.append(replace(self.plan.final_run(entry), trained_in=stored.folder.resolve() if is_loaded else None))
+        if runs:
+            deadline = max(self.clock.end + _GRACE * self.clock.limit, time.monotonic() + _FEWEST_SECONDS)
+            attempts = [replace(attempt, deadline=deadline) for attempt in _prepare(self.experiment, runs)[1]]
+            self._work_through(RunQueue(attempts, self.progress), self.experiment.model_copy(update={"jobs": 1}))
+
+    def _work_through(self, queue: RunQueue, experiment: Experiment) -> None:
+        if self.slurm:
+            self.slurm.work_through(queue, experiment.jobs if "jobs" in experiment.model_fields_set else _SLURM_JOBS)
+        elif self.devices:
+            placements = place_workers(experiment, list(self.plan.runs.values()), self.devices)
+            run_in_workers(queue, placements, self.devices.chosen)
+
+    def _after_a_run(self) -> None:
+        self.tell(self._standing())
+        best = self.queue.halving.best()
+        with self.store.locked():
+            for entry, stored in self.queue.stored.items():
+                if entry not in best and stored.has_model:  # each may take gigabytes
+                    self.store.discard(self.store.root.joinpath(*stored.folder.parts[-4:], "model"))
+
+    def _standing(self) -> Standing:
+        queue, halving, tested = self.queue, self.queue.halving, Store(self.experiment.out)
+        chosen, best = queue.finalists(), halving.best()
+        finalists = [Finalist(queue.stored[e], e.share, tested.find(self.plan.final_run(e).record)) for e in chosen]
+        curve = [entry for own in chosen[:1] for entry in self.plan.curves[own.system] if entry.share < own.share]
+        allowed = {entry.system for entry in best}
+        over = sorted(queue.stored.values(), key=lambda run: -queue.limits.excess(run.record))
+        nearest = {run.identity.system: run for run in over if run.identity.system not in allowed}
+        return Standing(
+            finalists,
+            lead_of(*(finalist.validated for finalist in finalists)) if len(finalists) > 1 else None,
+            [queue.stored[entry] for entry in curve if entry in queue.stored],
+            len(self.plan.test.splitter.folds[1].train),
+            queue.limits,
+            learns=all(self.plan.runs[entry].config.plugin.system.learns() for entry in chosen[:1]),
+            over_limits=sorted(nearest.values(), key=lambda run: queue.limits.excess(run.record)),
+            could_still_win=[entry.system for entry in (*filter(halving.could_win, best), *halving.openers())],
+            failed=list(dict.fromkeys(entry.system for entry in self.plan.runs if entry.state == "failed")),
+            runs=dict.fromkeys(self.plan.ladders, 0) | Counter(entry.system for entry in queue.stored),
+        )
+
+
+def _prepare(experiment: Experiment, runs: Sequence[Run]) -> tuple[Pending, list[Attempt]]:
+    store = Store(experiment.out)
+    store.recover()
+    pending = find_pending(runs, contents := store.read(), experiment)
+    record_news(store, pending)
+    return pending, make_attempts(experiment, pending, contents)

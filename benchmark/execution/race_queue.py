@@ -1,0 +1,131 @@
+"""The runs of a race, each picked when a worker is free, by the scores so far and the time that is left."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from benchmark.errors import InputError
+from benchmark.execution.attempt import Attempt, Status
+from benchmark.execution.queue import Progress, RunQueue
+from benchmark.execution.race_clock import Clock, Estimates
+from benchmark.execution.standing import Limits, choose
+from benchmark.planning.checks import check_systems
+from benchmark.planning.race import RacePlan
+from benchmark.planning.run import Run
+from benchmark.protocols.halving import Entry, Halving
+from benchmark.store.stored import StoredRun, load_run
+
+log = logging.getLogger("nerbench")
+
+# As shares of the limit.
+_CHEAP, _GRACE, _FOR_A_CURVE = 0.01, 0.05, 0.2
+_SECONDS_FOR_THE_REPORT, _FEWEST_SECONDS = 4, 3
+
+
+class RaceQueue(RunQueue):
+    def __init__(
+        self, plan: RacePlan, attempts: Mapping[Run, Attempt], limits: Limits, clock: Clock, progress: Progress
+    ) -> None:
+        super().__init__([], progress)
+        self.plan, self.limits, self.clock, self._attempts = plan, limits, clock, attempts
+        self.stored: dict[Entry, StoredRun] = {}
+        self.halving = Halving(plan.ladders, self._is_cheap)
+        self.estimates = Estimates(plan, self.stored, is_on_this_cpu=False)
+        self.is_alone = True  # one run at a time, so that a slow one keeps the others waiting
+        self.after_each: Callable[[], None] = lambda: None
+        self.checked: set[str] = set()
+        self._entries = {run: entry for entry, run in plan.runs.items()}
+        self._started: dict[Entry, float] = {}
+        self._is_stuck = False  # until the next run has ended
+
+    def take_result(self, entry: Entry, stored: StoredRun) -> None:
+        entry.state, entry.f1 = "finished", stored.scores.micro.f1
+        entry.is_allowed = self.limits.excess(stored.record) <= 1
+        self.stored[entry] = stored
+
+    def finalists(self) -> list[Entry]:
+        by_run = {self.stored[entry]: entry for entry in self.halving.best()}
+        return [by_run[run] for run in choose(list(by_run))] if by_run else []
+
+    def has_ready(self) -> bool:
+        while not (self.waiting or self._is_stuck):
+            if not (entry := next(self._worth_doing(), None)):
+                self._is_stuck = True
+            elif self._is_sound(entry):
+                self.waiting.append(replace(self._attempts[self.plan.runs[entry]], deadline=self._deadline(entry)))
+                entry.state, self._started[entry] = "running", time.monotonic()
+        return bool(self.waiting)
+
+    def show(self, attempt: Attempt) -> None:
+        self.progress.run_started(attempt.run.title, len(self.statuses), len(self.statuses) + 1)
+
+    def settle(self, attempt: Attempt, status: Status) -> None:
+        super().settle(attempt, status)
+        entry, self._is_stuck = self._entries[attempt.run], False
+        if status.state in ("finished", "skipped"):
+            self.take_result(entry, load_run(status.folder))
+            self.after_each()
+        elif status.state == "failed":
+            entry.state = "failed"
+        elif status.state == "cut off":
+            log.info(f"{attempt.run.title}: stopped, as it takes too long")
+            entry.state, self.estimates.cut_off[entry] = "waiting", time.monotonic() - self._started[entry]
+
+    def _worth_doing(self) -> Iterator[Entry]:
+        """The most urgent first."""
+        halving, cut_off = self.halving, self.estimates.cut_off
+        promotions = [entry for entry in halving.promotions() if self._fits(entry)]
+        yield from filter(self._is_cheap, promotions)
+        # Before the first answer, the time limit is no reason to stop.
+        openers = [entry for entry in halving.openers() if self._fits(entry) or not (self.stored or self._started)]
+        # Short runs mislead, so a new system must not take the time that the most promising one needs.
+        yield from (entry for entry in openers if entry not in cut_off and self._fits(*promotions[:1], entry))
+        yield from promotions
+        yield from openers
+        choice = [entry for entry in self.finalists()[:1] if not self.plan.runs[entry].config.step_limit]
+        curve = [entry for own in choice for entry in self.plan.curves[own.system]]
+        if curve and curve[0].state == "waiting" and self._seconds(curve[0]) < _FOR_A_CURVE * self.clock.limit:
+            yield from filter(self._fits, curve[:1])
+        curve = [entry for entry in curve if entry.state == "waiting" and self._fits(entry)]
+        yield from filter(self._is_cheap, curve)
+        yield from (path[0] for path in halving.new_settings() if self._may_be_allowed(path[0]) and self._fits(*path))
+        yield from curve
+
+    def _may_be_allowed(self, entry: Entry) -> bool:
+        """A trained model's settings hardly change what it costs to use, but a prompt's do."""
+        has_room = any(best.system == entry.system for best in self.halving.best())
+        return has_room or not self.plan.runs[entry].config.plugin.system.learns()
+
+    def _is_sound(self, entry: Entry) -> bool:
+        """Checking fetches a model, so it waits until the model is wanted."""
+        if entry.system not in self.checked:
+            self.checked.add(entry.system)
+            try:
+                with self.clock.downloading():
+                    check_systems([self.plan.runs[entry]])
+            except InputError as error:
+                log.warning(f"left out, {error}")
+                entry.state = "failed"
+        return entry.state != "failed"
+
+    def _seconds(self, entry: Entry) -> float:
+        return self.estimates.run(entry) or 0
+
+    def _is_cheap(self, entry: Entry) -> bool:
+        return self._seconds(entry) < max(_CHEAP * self.clock.limit, 1)
+
+    def _fits(self, *entries: Entry) -> bool:
+        return sum(map(self._seconds, entries)) + self._afterwards(entries[-1]) < self.clock.left
+
+    def _afterwards(self, entry: Entry) -> float:
+        """The seconds to keep for the finalists' test and the report, in case it becomes one of them."""
+        rivals = {own.system: own for own in (*self.halving.best()[:2], entry)}
+        tests = sorted(map(self.estimates.test, rivals.values()))[-2:]
+        return sum(tests) + min(_SECONDS_FOR_THE_REPORT, self.clock.limit / 5)
+
+    def _deadline(self, entry: Entry) -> float:
+        seconds = self.clock.left - self._afterwards(entry) + _GRACE * self.clock.limit
+        if self.is_alone and self.estimates.run(entry) is None:  # it may never end, so it gets only its part
+            seconds /= len(self.halving.openers()) + bool(self.stored)
+        return time.monotonic() + max(seconds, _FEWEST_SECONDS)

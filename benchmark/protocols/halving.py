@@ -1,0 +1,116 @@
+"""Successive halving: which run of a race is worth doing next.
+
+A setting starts on a small share of its training, and moves on to four times as much if it is in the best quarter of
+its system's settings there (Li et al. 2020). Systems learn at different speeds, so they are not ranked by such short
+runs. One drops out only when it could no longer win.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+_KEPT = 1 / 4
+_ERRORS_LEFT_BY_TUNING = 0.8
+
+
+@dataclass(eq=False)
+class Entry:
+    """One setting of a system, on a share of its training."""
+
+    system: str
+    share: float
+    state: Literal["waiting", "running", "finished", "failed"] = "waiting"
+    f1: float = 0  # on validation
+    is_allowed: bool = True  # by the limits on latency and cost
+
+    @property
+    def counts(self) -> bool:
+        return self.state == "finished" and self.is_allowed
+
+    @property
+    def hope(self) -> float:
+        """The most that it may score when fully trained: four times the training halves its errors at best."""
+        return 1 - (1 - self.f1) * math.sqrt(self.share)
+
+
+Ladder = Sequence[Entry]  # one setting, on shares that double up to 1
+
+
+def shares(amount: int, least: int, most_rounds: int = 4) -> list[float]:
+    """For so many steps or documents. The first leaves at least `least`, and is a power of a quarter."""
+    rounds = min(max(math.floor(math.log(max(amount, 1) / least, 4)), 0), most_rounds - 1)
+    return [2.0**-halvings for halvings in range(2 * rounds, -1, -1)]
+
+
+@dataclass(frozen=True)
+class Halving:
+    """Each method lists waiting entries, the most promising first."""
+
+    systems: Mapping[str, Sequence[Ladder]]  # a system's first setting is its recipe
+    is_cheap: Callable[[Entry], bool]  # so cheap that nothing is gained by sparing it
+
+    def openers(self) -> list[Entry]:
+        return [ladders[0][0] for ladders in self.systems.values() if not any(map(_has_begun, ladders))]
+
+    def promotions(self) -> list[Entry]:
+        """After an entry with four times the share comes one with twice, in case only that fits in the time."""
+        found = []
+        for ladders in self.systems.values():
+            for ladder in ladders:
+                at = max((at for at, entry in enumerate(ladder) if entry.state != "waiting"), default=0)
+                if ladder[at].counts and _is_kept(ladder[at], [other[at] for other in ladders]):
+                    onward = reversed(ladder[at + 1 : at + 3])
+                    found += [
+                        (ladder[at], entry) for entry in onward if self.could_win(ladder[at]) or self.is_cheap(entry)
+                    ]
+        return [entry for _, entry in sorted(found, key=lambda pair: -pair[0].hope)]
+
+    def new_settings(self) -> list[Ladder]:
+        """Each with the runs that would bring it as far as its system has come. Systems take turns."""
+        found = []
+        for system, furthest in self.furthest().items():
+            ladders = self.systems[system]
+            number = next((number for number, ladder in enumerate(ladders) if not _has_begun(ladder)), None)
+            if number is None:
+                continue
+            path = [entry for entry in ladders[number][::2] if entry.share < furthest.share]
+            path += [entry for entry in ladders[number] if entry.share == furthest.share]
+            path = path[max((at for at, entry in enumerate(path) if self.is_cheap(entry)), default=0) :]
+            hope = 1 - (1 - furthest.hope) * _ERRORS_LEFT_BY_TUNING
+            if hope > self._best_f1() or self.is_cheap(path[-1]):
+                found.append((number, -hope, path))
+        return [path for _, _, path in sorted(found, key=lambda item: item[:2])]
+
+    def furthest(self) -> dict[str, Entry]:
+        """Each system's best entry on the largest share that it has finished, whatever the limits."""
+        finished = (entry for entry in self._entries() if entry.state == "finished")
+        return {entry.system: entry for entry in sorted(finished, key=lambda entry: (entry.share, entry.f1))}
+
+    def best(self) -> list[Entry]:
+        """Of each system that is within the limits, the best first.
+
+        It is the best on the system's largest share, since a shorter run that scored higher was probably lucky.
+        """
+        counting = sorted((e for e in reversed(list(self._entries())) if e.counts), key=lambda e: (e.share, e.f1))
+        by_system = {entry.system: entry for entry in counting}
+        return sorted((by_system[name] for name in self.systems if name in by_system), key=lambda entry: -entry.f1)
+
+    def could_win(self, entry: Entry) -> bool:
+        best = self.best()
+        return entry.share < 1 and (entry.hope > best[0].f1 or entry is best[0])
+
+    def _best_f1(self) -> float:
+        return max((entry.f1 for entry in self.best()), default=0)
+
+    def _entries(self) -> Iterator[Entry]:
+        return (entry for ladders in self.systems.values() for ladder in ladders for entry in ladder)
+
+
+def _has_begun(ladder: Ladder) -> bool:
+    return any(entry.state != "waiting" for entry in ladder)
+
+
+def _is_kept(entry: Entry, rivals: Sequence[Entry]) -> bool:
+    ranked = sorted((rival for rival in rivals if rival.counts), key=lambda rival: -rival.f1)
+    return entry in ranked[: math.ceil(_KEPT * len(ranked))]
