@@ -184,7 +184,7 @@ def _make_tiny_deberta(texts, shape, folder):
 
 def run_in_this_process(queue, placements, device):
     """Stands in for the workers, so that a test's patches reach the run."""
-    while queue.waiting:
+    while queue.has_ready():
         queue.show(attempt := queue.take())
         queue.settle(attempt, attempt.carry_out(placements[0], queue.progress.advanced))
 

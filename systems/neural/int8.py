@@ -1,9 +1,26 @@
-"""Predicting with 8-bit linear layers, on a CPU."""
+"""Predicting with torch's 8-bit linear layers, on a CPU where they are faster."""
 
 import copy
+import functools
+import warnings
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+
+from systems.timing import timed
+
+
+@functools.cache
+def int8_is_faster() -> bool:
+    """On a layer of BERT-base's shape. A CPU may lack the instructions, and a later torch the kernels."""
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast("cpu", enabled=False):
+        layer, tokens = nn.Linear(768, 3072), torch.randn(32, 768)
+        try:
+            exact, rounded = (min(timed(partial(run, tokens)) for _ in range(7)) for run in (layer, _Int8Linear(layer)))
+        except (AttributeError, RuntimeError):
+            return False
+    return rounded < exact
 
 
 def int8_copy(model: nn.Module) -> nn.Module:
@@ -21,19 +38,22 @@ def _is_wide(layer: nn.Linear) -> bool:
 
 
 class _Int8Linear(nn.Module):
-    """Each token has a scale of its own, so a prediction does not depend on the rest of its batch."""
+    """torch rounds all tokens on one scale, so each is first scaled by itself, or its batch would decide its error."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        weight, scale = _quantized(layer.weight.detach())
-        self.weight, self.scale, self.bias = weight.T, scale.T, layer.bias
+        weight, self.bias = layer.weight.detach(), layer.bias
+        # With 7 bits for the weights, since a CPU without VNNI instructions overflows on 8.
+        steps, zeros = _largest(weight)[:, 0] / 63, torch.zeros(len(weight), dtype=torch.long)
+        with warnings.catch_warnings(action="ignore"):  # that torchao is to replace it, which is slower on a CPU
+            rounded = torch.quantize_per_channel(weight, steps, zeros, 0, torch.qint8)
+            self.packed = torch.ops.quantized.linear_prepack(rounded, None)
 
     def forward(self, values: Tensor) -> Tensor:
-        rows, scale = _quantized(values.flatten(0, -2))
-        output = torch._int_mm(rows, self.weight).float().mul_(scale).mul_(self.scale)
-        return (output if self.bias is None else output.add_(self.bias)).unflatten(0, values.shape[:-1])
+        scale = _largest(values)
+        output = torch.ops.quantized.linear_dynamic(values / scale, self.packed, reduce_range=False).mul_(scale)
+        return output if self.bias is None else output.add_(self.bias)
 
 
-def _quantized(rows: Tensor) -> tuple[Tensor, Tensor]:
-    scale = rows.abs().amax(dim=1, keepdim=True).clamp_min(1e-12).float() / 127
-    return (rows / scale).round_().to(torch.int8), scale
+def _largest(rows: Tensor) -> Tensor:
+    return rows.abs().amax(dim=-1, keepdim=True).clamp_min(1e-12).float()

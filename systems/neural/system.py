@@ -151,7 +151,7 @@ class NeuralSystem(ModelSystem):
     def forward(self, windows: Sequence[Window]) -> Any:
         import torch
 
-        from systems.neural.int8 import int8_copy
+        from systems.neural.int8 import int8_copy, int8_is_faster
 
         computed = self.pass_size(windows)
         self.monitor.count("tokens", computed)
@@ -159,6 +159,9 @@ class NeuralSystem(ModelSystem):
         inputs = {name: torch.as_tensor(array, device=self.device) for name, array in self.inputs(windows).items()}
         if self.model.training or not self.options.int8:
             self._int8_model = None
+            return self.model(**inputs)
+        if not int8_is_faster():
+            self.monitor.note("int8 is no faster on this CPU, so it predicted without")
             return self.model(**inputs)
         self._int8_model = self._int8_model or int8_copy(self.model)
         return self._int8_model(**inputs)

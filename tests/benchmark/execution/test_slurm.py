@@ -92,3 +92,9 @@ def test_a_refusal_by_slurm_is_one_line(nerbench):
     assert (
         "partition" in nerbench("--systems=crf", *ON_ONE_CORE, "--sbatch=partition=none", status=2).err.splitlines()[-1]
     )
+
+
+@with_slurm
+def test_a_race_waits_for_its_jobs(nerbench, toy_corpus):
+    printed = nerbench("recommend", toy_corpus, "--systems=gazetteer,hmm", "--trials=1", "--time=1h", *ON_ONE_CORE)
+    assert "Slurm job" in printed.err and "on 30 test documents" in printed.out
