@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmark.metrics.significance import Estimate
 
-# In log errors for a doubling. They were chosen on the curves that tests/accuracy/forecast.py names for that.
-_USUAL_SLOPE, _SLOPES_DIFFER = 0.15, 0.07
-_POINTS_SCATTER = 0.05
-_NEXT_DIFFERS = 0.05
+# Slopes and deviations are in log errors for a doubling. All were chosen on `fitted` in tests/accuracy/forecast.py.
+_USUAL_SLOPE = 0.2  # times the F1 so far, as a system that has learnt little gains little
+_STILL_TO_COME = 0.8  # of the slope so far, as real curves flatten sooner than a power law
+_SLOPES_DIFFER, _POINTS_SCATTER, _NEXT_DIFFERS = 0.03, 0.03, 0.035
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class LearningCurve:
         doublings -= doublings.mean()
         own, usual = _POINTS_SCATTER**-2, _SLOPES_DIFFER**-2
         precision = own * float(doublings @ doublings) + usual
-        slope = (usual * _USUAL_SLOPE - own * float(doublings @ errors)) / precision
-        return cls(max(slope, 0), precision**-0.5)
+        weighted = usual * _USUAL_SLOPE * points[max(points)] - own * _STILL_TO_COME * float(doublings @ errors)
+        return cls(max(weighted / precision, 0), precision**-0.5)
 
     def forecast(self, f1: float, times: float) -> Estimate:
         """For a system that scores `f1` now, on that many times its documents. The range is meant to hold 9 in 10."""
