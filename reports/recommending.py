@@ -1,27 +1,24 @@
 """`recommend`: from a corpus and a time limit to the system to ship."""
 
 import json
-import logging
 import math
-import re
 import time as clocks
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from benchmark import Experiment, InputError, Progress, write_whole
+from benchmark.durations import seconds_in
+from benchmark.execution.choice import Limits
 from benchmark.execution.race import race
 from benchmark.execution.race_clock import Clock
-from benchmark.execution.standing import Limits, Standing
+from benchmark.execution.standing import Standing
 from benchmark.store.folder import Store
 from reports.recommendation import FILE, Recommendation, recommendation
 from reports.write import write_report
 
-log = logging.getLogger("nerbench")
-
-_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_PART = r"(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*"
 # The race decides these itself.
 _NOT_TAKEN = {"folds", "budgets", "subsets", "steps", "sizes", "tune", "forgetting", "force", "keep_models"}
 _NOT_TAKEN |= {"step_limit", "test_on_validation"}
@@ -54,8 +51,8 @@ def answer(
         raise InputError("recommend takes one seed")
     if not (experiment.dataset or experiment.train):
         raise InputError("name the data, as in: nerbench recommend my-export.jsonl --time 20m")
-    if limits.cost and not experiment.price_per_hour:
-        log.warning("without --price-per-hour this machine counts as free, so --max-cost limits only a server's tokens")
+    with suppress(OSError):  # or after a failure `ship` would take the answer to another question
+        (experiment.out / FILE).unlink()
 
     def keep(standing: Standing) -> Recommendation:
         found = recommendation(standing, experiment.out)
@@ -73,16 +70,3 @@ def limits_of(max_latency: str | float | None, max_cost: float | None) -> Limits
     if max_cost is not None and not 0 < max_cost < math.inf:
         raise InputError(f"--max-cost {max_cost:g}: give the most that 1,000 documents may cost, above 0")
     return Limits(None if max_latency is None else 1000 * seconds_in(max_latency, "--max-latency", "ms"), max_cost)
-
-
-def seconds_in(given: str | float, flag: str, bare_unit: str) -> float:
-    """Reads 90s, 20m, 1h30m, 20 minutes or 50ms."""
-    text = given.strip().lower() if isinstance(given, str) else f"{given:.9f}"
-    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART}){{1,3}}", text) else []
-    if len(parts) == 1:  # in "1h30" the missing unit would be a guess
-        parts = [(parts[0][0], parts[0][1] or bare_unit)]
-    sizes = [_SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"), math.nan) for _, unit in parts]
-    if (seconds := sum(float(number) * size for (number, _), size in zip(parts, sizes, strict=True))) > 0:
-        return seconds
-    example = "50ms or 1.5s" if bare_unit == "ms" else "90s, 20m or 1h30m"
-    raise InputError(f"{flag} {given}: give a time above 0, such as {example}")

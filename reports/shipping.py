@@ -12,6 +12,7 @@ from benchmark.execution.final_model import training_final_model
 from benchmark.execution.race import RACE_FOLDER
 from benchmark.files import open_text
 from benchmark.store.folder import Store
+from benchmark.store.record import ON_VALIDATION
 from benchmark.store.stored import StoredRun, key_in_name
 from reports.comparing.comparisons import Comparison, group_by_test_set
 from reports.comparing.rows import Row
@@ -74,9 +75,9 @@ def _recommended(folder: Path) -> tuple[Store, str]:
         raise InputError(f"{folder}: no system met the limits of recommend, so there is none to ship")
     store = Store(folder / RACE_FOLDER if found.measured_on == "validation" else folder)
     key = key_in_name(Path(found.run))
-    if not any(key in run.keys and run.status == "finished" for run in store.load_all()):
+    if not (runs := [run for run in store.load_all() if key in run.keys and run.status == "finished"]):
         raise InputError(f"{folder}: the recommended run is gone or superseded; run recommend again, or give --system")
-    log.info(f"Shipping the recommended {found.label}.")
+    log.info(f"Shipping the recommended {found.label}, for {runs[0].record.corpus.name.removesuffix(ON_VALIDATION)}.")
     return store, key
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import random
+import re
 import time
 from pathlib import Path
 
@@ -198,3 +199,9 @@ def modified(folder):
     return {
         path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"
     }
+
+
+def without_times(printed):
+    """A printed comparison, less its latencies, which no two runs share."""
+    printed = re.sub(r" To use, .*? for its model\.( \S+ takes \S+ ms a document\.)?", "", printed)
+    return re.sub(r"(?m) +(p50 \(ms\)|-{10}|\d[\d.,]*)$", "", printed) if "p50 (ms)" in printed else printed

@@ -130,7 +130,8 @@ class Fitter:
     def _reuse(self, stored: StoredRun) -> _Candidate:
         """Its model, with what training that has cost."""
         record, monitor = stored.record, RunMonitor(self.run.task, None, self.show)
-        system = load_watched(stored, self.environment.device(), self.run, monitor)
+        device = "cpu" if record.environment.get("device") == "cpu" else self.environment.device()
+        system = load_watched(stored, device, self.run, monitor)
         system.predict([document.without_spans() for document in self.run.split.train[:1]])  # as warm as after `fit`
         counters = {phase: counts for phase, counts in record.counters.items() if phase in ("train", "validation")}
         seconds = {"train": record.train_seconds, "validation": record.validation_seconds}

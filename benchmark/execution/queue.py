@@ -58,6 +58,8 @@ class RunQueue:
             log.info(f"{attempt.run.title}: another command is doing it")
             self.waiting.append(replace(attempt, waits=True))
         else:
+            if status.state == "cut off":
+                log.info(f"{attempt.run.title}: stopped, as it takes too long")
             self.statuses.append(status)
             self._settled.add(attempt.run)
 

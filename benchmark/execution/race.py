@@ -8,15 +8,17 @@ from dataclasses import replace
 
 from benchmark.errors import ContractError, InputError
 from benchmark.execution.attempt import Attempt
+from benchmark.execution.choice import Limits, lead_of
 from benchmark.execution.devices import find_devices, has_gpu, place_workers
 from benchmark.execution.queue import Progress, RunQueue
-from benchmark.execution.race_clock import WORTH_LOADING, Clock, Estimates
+from benchmark.execution.race_clock import WORTH_LOADING, Clock
 from benchmark.execution.race_queue import RaceQueue
 from benchmark.execution.run import make_attempts, record_news, try_plugins
 from benchmark.execution.slurm import Slurm
-from benchmark.execution.standing import Finalist, Limits, Standing, lead_of
+from benchmark.execution.standing import Finalist, Standing
 from benchmark.execution.workers import run_in_workers
 from benchmark.experiment import Experiment
+from benchmark.lists import grouped
 from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data
 from benchmark.planning.pending import Pending, find_pending
 from benchmark.planning.race import plan_race
@@ -57,24 +59,25 @@ class _Race:
         self.racing = experiment.model_copy(update={"out": experiment.out / RACE_FOLDER, "keep_models": False})
         self.slurm = Slurm(experiment) if experiment.slurm else None
         self.store = Store(self.racing.out)
+        earlier = sorted((run.record for run in self.store.load_all()), key=lambda record: record.finished)
+        if earlier and not experiment.price_per_hour:  # or new runs would look free beside the priced ones
+            experiment = self.experiment = experiment.model_copy(update={"price_per_hour": earlier[-1].price_per_hour})
+        if limits.cost and not experiment.price_per_hour:
+            log.warning("without --price-per-hour this machine is free, so --max-cost limits only a server's tokens")
         # Time that earlier commands spent counts too, or a short one would drop the candidates that they raced.
-        seconds = clock.limit + sum(run.record.train_seconds for run in self.store.load_all())
+        seconds, is_on_gpu = clock.limit + sum(record.train_seconds for record in earlier), has_gpu(experiment)
         with clock.downloading():
-            self.plan = plan_race(experiment, has_gpu(experiment), seconds)
+            self.plan = plan_race(experiment, is_on_gpu, seconds)
+            recipes = [ladders[0] for ladders in self.plan.ladders.values()]
+            check_systems([self.plan.runs[recipe[0]] for recipe in recipes if self.plan.is_named])
         runs = list(self.plan.runs.values())
         self.devices = None if self.slurm else find_devices(runs, experiment.device)
-        named = [self.plan.runs[ladders[0][0]] for ladders in self.plan.ladders.values()]
-        named = named if "systems" in experiment.model_fields_set else []
-        with clock.downloading():
-            check_systems(named)
-        warn_about_data([self.plan.final_run(ladders[0][-1]) for ladders in self.plan.ladders.values()])
+        warn_about_data([self.plan.final_run(recipe[-1]) for recipe in recipes])
 
         pending, attempts = _prepare(self.racing, runs)
         by_run = {attempt.run: replace(attempt, keep_model=attempt.run.config.can_be_saved) for attempt in attempts}
-        self.queue = queue = RaceQueue(self.plan, by_run, limits, clock, progress)
-        queue.checked.update(run.config.plugin.label for run in named)
-        queue.is_alone, queue.after_each = experiment.jobs == 1 and not self.slurm, self._after_a_run
-        queue.estimates = Estimates(self.plan, queue.stored, bool(self.devices and self.devices.chosen == "cpu"))
+        device = self.devices.chosen if self.devices else "Slurm"
+        self.queue = queue = RaceQueue(self.plan, by_run, limits, clock, progress, device, self._after_a_run)
         for entry, run in self.plan.runs.items():
             if run in pending.stored:
                 queue.take_result(entry, load_run(pending.stored[run]))
@@ -86,9 +89,9 @@ class _Race:
         release_interpreters(list(self.plan.runs.values()))
         self._work_through(self.queue, self.experiment)
         if not self.queue.stored:
-            if all(ladders[0][0].state == "failed" for ladders in self.plan.ladders.values()):
-                raise ContractError("every candidate failed, so there is nothing to recommend")
-            raise InputError(f"no candidate finished a run in {duration(self.clock.limit)}; give it more --time")
+            if self.queue.halving.openers():
+                raise InputError(f"no candidate finished a run in {duration(self.clock.limit)}; give it more --time")
+            raise ContractError("every candidate failed, so there is nothing to recommend")
         self._test(self.queue.finalists())
         return self._standing()
 
@@ -120,25 +123,34 @@ class _Race:
                     self.store.discard(self.store.root.joinpath(*stored.folder.parts[-4:], "model"))
 
     def _standing(self) -> Standing:
-        queue, halving, tested = self.queue, self.queue.halving, Store(self.experiment.out)
-        chosen, best = queue.finalists(), halving.best()
-        finalists = [Finalist(queue.stored[e], e.share, tested.find(self.plan.final_run(e).record)) for e in chosen]
-        curve = [entry for own in chosen[:1] for entry in self.plan.curves[own.system] if entry.share < own.share]
-        allowed = {entry.system for entry in best}
-        over = sorted(queue.stored.values(), key=lambda run: -queue.limits.excess(run.record))
-        nearest = {run.identity.system: run for run in over if run.identity.system not in allowed}
+        queue, plan = self.queue, self.plan
+        finalists = list(map(self._finalist, chosen := queue.finalists()))
+        allowed = {entry.system for entry in queue.halving.best()}
+        over = [run for entry, run in queue.stored.items() if not (entry.is_allowed or entry.system in allowed)]
+        over.sort(key=lambda run: queue.limits.excess(run.record))
         return Standing(
-            finalists,
-            lead_of(*(finalist.validated for finalist in finalists)) if len(finalists) > 1 else None,
-            [queue.stored[entry] for entry in curve if entry in queue.stored],
-            len(self.plan.test.splitter.folds[1].train),
-            queue.limits,
-            learns=all(self.plan.runs[entry].config.plugin.system.learns() for entry in chosen[:1]),
-            over_limits=sorted(nearest.values(), key=lambda run: queue.limits.excess(run.record)),
-            could_still_win=[entry.system for entry in (*filter(halving.could_win, best), *halving.openers())],
-            failed=list(dict.fromkeys(entry.system for entry in self.plan.runs if entry.state == "failed")),
-            runs=dict.fromkeys(self.plan.ladders, 0) | Counter(entry.system for entry in queue.stored),
+            finalists=finalists,
+            gap=lead_of(*(finalist.validated for finalist in finalists)) if len(finalists) > 1 else None,
+            curve=[queue.stored[entry] for entry in self._curve(chosen[0])] if chosen else [],
+            train_documents=len(plan.test.splitter.folds[1].train),
+            limits=queue.limits,
+            over_limits=[runs[0] for runs in grouped(over, lambda run: run.identity.system).values()],
+            unfinished=queue.unfinished(),
+            failed=list(dict.fromkeys(entry.system for entry in plan.runs if entry.state == "failed")),
+            runs=dict.fromkeys(plan.ladders, 0) | Counter(entry.system for entry in queue.stored),
         )
+
+    def _finalist(self, entry: Entry) -> Finalist:
+        run = self.plan.final_run(entry)
+        tested, learns = Store(self.experiment.out).find(run.record), run.config.plugin.system.learns()
+        return Finalist(self.queue.stored[entry], tested, entry.share, learns, run.config.can_be_saved)
+
+    def _curve(self, choice: Entry) -> list[Entry]:
+        """All with the recipe's settings if they got as far, or the gain of tuning would count as that of documents."""
+        recipe = (entry for entry in self.plan.ladders[choice.system][0] if entry.share == choice.share)
+        last = next((entry for entry in recipe if entry in self.queue.stored), choice)
+        smaller = (entry for entry in self.plan.curves[choice.system] if entry.share < choice.share)
+        return [entry for entry in (*smaller, last) if entry in self.queue.stored]
 
 
 def _prepare(experiment: Experiment, runs: Sequence[Run]) -> tuple[Pending, list[Attempt]]:

@@ -42,6 +42,13 @@ class Estimates:
         self._plan, self._stored, self._is_on_this_cpu = plan, stored, is_on_this_cpu
         self._works: dict[tuple[str, int | None, int | None], Workload | None] = {}
         self.cut_off: dict[Entry, float] = {}  # after so many seconds
+        self._overheads: dict[str, list[float]] = {}  # by system
+
+    def note_time(self, entry: Entry, seconds: float) -> None:
+        """All that a finished run took, with starting a process, Slurm's queue and saving its model."""
+        record = self._stored[entry].record
+        overhead = max(seconds - record.train_seconds - record.predict_seconds, 0)
+        self._overheads.setdefault(entry.system, []).append(overhead)
 
     def run(self, entry: Entry) -> float | None:
         """None for a system of which nothing is known yet."""
@@ -50,7 +57,7 @@ class Estimates:
         if alike := alike or [other for other in self._stored if work and self._workload(other)]:
             record = self._stored[known := max(alike, key=self._work)].record
             computing = record.train_seconds + record.predict_seconds
-            seconds = computing * self._work(entry) / self._work(known) + _overhead(record)
+            seconds = computing * self._work(entry) / self._work(known) + self._overhead(record)
         elif work and self._is_on_this_cpu:
             seconds = seconds_of_arithmetic(self._plan.runs[entry], work, "cpu")
         return max(seconds or 0, 1.2 * self.cut_off[entry]) if entry in self.cut_off else seconds
@@ -60,9 +67,14 @@ class Estimates:
         if not (alike := [other for other in self._stored if other.system == entry.system]):
             return 0
         record, training = self._stored[alike[0]].record, self.run(entry) or 0
-        if self._plan.runs[entry].config.can_be_saved:
+        if self._stored[entry].has_model if entry in self._stored else self._plan.runs[entry].config.can_be_saved:
             training = min(training, WORTH_LOADING)
-        return training + record.predict_seconds * self._test_over_validation + _overhead(record)
+        return training + record.predict_seconds * self._test_over_validation + self._overhead(record)
+
+    def _overhead(self, record: Record) -> float:
+        """The least so far, as a system's first run also waits for a worker's imports."""
+        guess = _SECONDS_TO_START + (sum(record.serving.latencies) if record.serving else 0)
+        return min(self._overheads.get(record.identity.system, [guess]))
 
     @cached_property
     def _test_over_validation(self) -> float:
@@ -81,7 +93,3 @@ class Estimates:
             return max(sum(operations(work)), 1)
         sizes = self._plan.runs[entry].record.sizes
         return sizes["train"].words + _PREDICTING_OVER_TRAINING * sizes["test"].words
-
-
-def _overhead(record: Record) -> float:
-    return _SECONDS_TO_START + (sum(record.serving.latencies) if record.serving else 0)

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from benchmark.errors import InputError
 from benchmark.execution.attempt import Attempt, Status
+from benchmark.execution.choice import Limits, choose
 from benchmark.execution.queue import Progress, RunQueue
 from benchmark.execution.race_clock import Clock, Estimates
-from benchmark.execution.standing import Limits, choose
 from benchmark.planning.checks import check_systems
 from benchmark.planning.race import RacePlan
 from benchmark.planning.run import Run
@@ -25,16 +25,22 @@ _SECONDS_FOR_THE_REPORT, _FEWEST_SECONDS = 4, 3
 
 class RaceQueue(RunQueue):
     def __init__(
-        self, plan: RacePlan, attempts: Mapping[Run, Attempt], limits: Limits, clock: Clock, progress: Progress
+        self,
+        plan: RacePlan,
+        attempts: Mapping[Run, Attempt],
+        limits: Limits,
+        clock: Clock,
+        progress: Progress,
+        device: str,
+        after_each: Callable[[], None],
     ) -> None:
         super().__init__([], progress)
-        self.plan, self.limits, self.clock, self._attempts = plan, limits, clock, attempts
+        self.plan, self.limits, self.clock = plan, limits, clock
         self.stored: dict[Entry, StoredRun] = {}
         self.halving = Halving(plan.ladders, self._is_cheap)
-        self.estimates = Estimates(plan, self.stored, is_on_this_cpu=False)
-        self.is_alone = True  # one run at a time, so that a slow one keeps the others waiting
-        self.after_each: Callable[[], None] = lambda: None
-        self.checked: set[str] = set()
+        self.estimates = Estimates(plan, self.stored, is_on_this_cpu=device == "cpu")
+        self._attempts, self._after_each = attempts, after_each
+        self._checked = set(plan.ladders if plan.is_named else ())
         self._entries = {run: entry for entry, run in plan.runs.items()}
         self._started: dict[Entry, float] = {}
         self._is_stuck = False  # until the next run has ended
@@ -63,26 +69,35 @@ class RaceQueue(RunQueue):
     def settle(self, attempt: Attempt, status: Status) -> None:
         super().settle(attempt, status)
         entry, self._is_stuck = self._entries[attempt.run], False
+        seconds = time.monotonic() - self._started[entry]
         if status.state in ("finished", "skipped"):
             self.take_result(entry, load_run(status.folder))
-            self.after_each()
+            self.estimates.note_time(entry, seconds)
         elif status.state == "failed":
             entry.state = "failed"
         elif status.state == "cut off":
-            log.info(f"{attempt.run.title}: stopped, as it takes too long")
-            entry.state, self.estimates.cut_off[entry] = "waiting", time.monotonic() - self._started[entry]
+            entry.state, self.estimates.cut_off[entry] = "waiting", seconds
+        if self.stored:
+            self._after_each()
+
+    def unfinished(self) -> dict[str, float]:
+        """The systems that could still win, each with the seconds that its full training and test would take, or 0."""
+        hopeful = [*filter(self.halving.could_win, self.halving.best()), *self.halving.openers()]
+        whole = (self.plan.ladders[entry.system][0][-1] for entry in hopeful)
+        return {e.system: self._seconds(e) and self._seconds(e) + self._afterwards(e) for e in whole}
 
     def _worth_doing(self) -> Iterator[Entry]:
         """The most urgent first."""
         halving, cut_off = self.halving, self.estimates.cut_off
         promotions = [entry for entry in halving.promotions() if self._fits(entry)]
         yield from filter(self._is_cheap, promotions)
-        # Before the first answer, the time limit is no reason to stop.
-        openers = [entry for entry in halving.openers() if self._fits(entry) or not (self.stored or self._started)]
+        openers = halving.openers()
+        if not (self.stored or self._started):  # the limit is no reason to go without an answer
+            yield from openers[:1]
         # Short runs mislead, so a new system must not take the time that the most promising one needs.
         yield from (entry for entry in openers if entry not in cut_off and self._fits(*promotions[:1], entry))
         yield from promotions
-        yield from openers
+        yield from filter(self._fits, openers)
         choice = [entry for entry in self.finalists()[:1] if not self.plan.runs[entry].config.step_limit]
         curve = [entry for own in choice for entry in self.plan.curves[own.system]]
         if curve and curve[0].state == "waiting" and self._seconds(curve[0]) < _FOR_A_CURVE * self.clock.limit:
@@ -99,14 +114,15 @@ class RaceQueue(RunQueue):
 
     def _is_sound(self, entry: Entry) -> bool:
         """Checking fetches a model, so it waits until the model is wanted."""
-        if entry.system not in self.checked:
-            self.checked.add(entry.system)
+        if entry.system not in self._checked:
+            self._checked.add(entry.system)
             try:
                 with self.clock.downloading():
                     check_systems([self.plan.runs[entry]])
             except InputError as error:
                 log.warning(f"left out, {error}")
-                entry.state = "failed"
+                for own in self.plan.ladders[entry.system][0]:
+                    own.state = "failed"
         return entry.state != "failed"
 
     def _seconds(self, entry: Entry) -> float:
@@ -126,6 +142,9 @@ class RaceQueue(RunQueue):
 
     def _deadline(self, entry: Entry) -> float:
         seconds = self.clock.left - self._afterwards(entry) + _GRACE * self.clock.limit
-        if self.is_alone and self.estimates.run(entry) is None:  # it may never end, so it gets only its part
-            seconds /= len(self.halving.openers()) + bool(self.stored)
+        experiment = self.plan.test.experiment
+        if experiment.jobs == 1 and not experiment.slurm and self.estimates.run(entry) is None:
+            # It may never end, and would keep the others waiting. So it gets only its part of the time.
+            untried = [own for own in self.halving.openers() if own not in self.estimates.cut_off]
+            seconds /= max(len(untried) + bool(self.halving.promotions()), 1)
         return time.monotonic() + max(seconds, _FEWEST_SECONDS)

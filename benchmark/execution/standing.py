@@ -1,91 +1,30 @@
-"""What a race has found so far, and its choice. Test scores play no part in that."""
+"""What a race has found so far, for the answer to be worded from."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from benchmark.metrics.significance import Difference, Significance, compare
-from benchmark.store.record import Record
+from benchmark.execution.choice import Limits
+from benchmark.metrics.significance import Difference
 from benchmark.store.stored import StoredRun
-
-_MUCH_CHEAPER = 1.5  # two timings of one system can differ by less
-
-
-@dataclass(frozen=True)
-class Limits:
-    latency_ms: float | None = None  # p95, of one document
-    cost: float | None = None  # of 1,000 documents
-
-    def excess(self, record: Record) -> float:
-        """How many times the tightest limit it takes. It is within them at 1 or less."""
-        if not record.serving:
-            return math.inf if self.latency_ms or self.cost else 0
-        latency, cost = record.serving.latency_ms(95), record.cost_per_1000 or 0
-        return max(latency / (self.latency_ms or math.inf), cost / (self.cost or math.inf))
 
 
 @dataclass(frozen=True, eq=False)
 class Finalist:
     validated: StoredRun
+    tested: StoredRun | None
     share: float  # of its full training
-    tested: StoredRun | None = None
+    learns: bool
+    can_be_saved: bool
 
 
 @dataclass(frozen=True)
 class Standing:
     finalists: Sequence[Finalist]  # the choice and the runner-up; none if no system is within the limits
     gap: Difference | None  # between those two, on validation
-    curve: Sequence[StoredRun]  # the chosen system on fewer documents
+    curve: Sequence[StoredRun]  # the chosen system's recipe, on several numbers of documents
     train_documents: int
     limits: Limits
-    learns: bool = True  # the chosen system
-    over_limits: Sequence[StoredRun] = ()  # one of each system that has no run within them, the nearest first
-    could_still_win: Sequence[str] = ()
-    failed: Sequence[str] = ()
-    runs: Mapping[str, int] = field(default_factory=dict)  # how many each candidate has finished
-
-    @property
-    def is_by_cost(self) -> bool:
-        """Whether the choice is much cheaper than the runner-up."""
-        return len(self.finalists) > 1 and _is_much_cheaper(self.finalists[0].validated, self.finalists[1].validated)
-
-
-def choose(best: Sequence[StoredRun]) -> list[StoredRun]:
-    """From each system's best run on validation, the best first: the choice and the runner-up."""
-    leader, *others = best
-    tied = [run for run in others if _is_much_cheaper(run, leader) and not is_beyond_noise(lead_of(leader, run))]
-    if not tied:
-        return list(best[:2])
-    choice = tied[0]
-    for run in tied[1:]:
-        if _is_much_cheaper(run, choice):
-            choice = run
-    return [choice, leader]
-
-
-def lead_of(one: StoredRun, other: StoredRun) -> Difference | None:
-    return tested.differences[0] if (tested := significance([one, other])) else None
-
-
-def is_beyond_noise(lead: Difference | None) -> bool:
-    """Where noise cannot be estimated, the scores decide."""
-    return not lead or lead.is_significant
-
-
-def significance(runs: Sequence[StoredRun]) -> Significance | None:
-    """Of micro-F1, on their one fold. None if it has a single document or group."""
-    record = runs[0].record
-    if record.test_units < 2:
-        return None
-    units = {1: record.facts.unit_of_each} if record.facts and record.facts.units else {}
-    return compare([{1: {1: run.outcomes()}} for run in runs], False, units=units)["micro"]
-
-
-def _is_much_cheaper(run: StoredRun, other: StoredRun) -> bool:
-    """In money if either has a price, and else in time."""
-    if not (run.record.serving and other.record.serving):
-        return False
-    costs = [each.record.cost_per_1000 or 0 for each in (run, other)]
-    if not any(costs):
-        costs = [run.record.serving.latency_ms(50), other.record.serving.latency_ms(50)]
-    return _MUCH_CHEAPER * costs[0] < costs[1]
+    over_limits: Sequence[StoredRun]  # one of each system that has no run within them, the nearest first
+    unfinished: Mapping[str, float]  # the systems that could still win, with the seconds that they need, or 0
+    failed: Sequence[str]
+    runs: Mapping[str, int]  # how many each candidate has finished

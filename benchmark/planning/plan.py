@@ -107,6 +107,7 @@ def _wording_read(config: SystemConfig, types: Sequence[EntityType]) -> dict[str
 class _Described:
     """What the runs of one system at one budget have in common."""
 
+    config: SystemConfig  # held, so that no other takes its id
     options: dict[str, Any]
     grid: dict[str, list[Any]]
     changed: dict[str, Any]
@@ -215,6 +216,7 @@ class Planner:
             reference = step_reference(self.experiment, self.recipe) if config.takes_steps(budget) else None
             with config.plugin.contained():
                 self._described[key] = _Described(
+                    config,
                     *config.identify(budget),
                     config.changed_options(budget),
                     config.resources(budget),

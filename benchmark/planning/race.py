@@ -37,6 +37,11 @@ class RacePlan:
     curves: dict[str, list[Entry]] = field(default_factory=dict)  # its recipe on fewer documents
     runs: dict[Entry, Run] = field(default_factory=dict)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the user has named the systems."""
+        return "systems" in self.test.experiment.model_fields_set
+
     def final_run(self, entry: Entry) -> Run:
         """The same training, with the test documents."""
         run = self.runs[entry]
@@ -94,7 +99,7 @@ def plan_race(experiment: Experiment, has_gpu: bool, seconds: float) -> RacePlan
         test = Planner(experiment, recipe, *data)
     plan = RacePlan(Planner(experiment.model_copy(update={"test_on_validation": True}), recipe, *data), test)
 
-    if is_own_pick := "systems" not in experiment.model_fields_set:
+    if not plan.is_named:
         candidates, remarks = pkgutil.resolve_name(SUGGEST_CANDIDATES)(test.splitter.folds[1].train, has_gpu, seconds)
         log.info("\n".join(["Candidates:", *(f"  {c.name}: {c.reason}" for c in candidates), *remarks]))
         experiment = _with_candidates(experiment, candidates)
@@ -104,9 +109,11 @@ def plan_race(experiment: Experiment, has_gpu: bool, seconds: float) -> RacePlan
         try:
             plan.add(replace(config, trial_count=experiment.trials or DEFAULT_TRIALS))
         except InputError as error:
-            if not is_own_pick:
+            if plan.is_named:
                 raise
             log.warning(f"{config.plugin.label} is left out: {error}")
+    if unable := [config.plugin.label for config in configs if not config.can_be_saved]:
+        log.warning(f"{', '.join(unable)} can be raced but not shipped, for lack of save and load")
     return plan
 
 

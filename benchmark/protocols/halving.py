@@ -12,6 +12,7 @@ from typing import Literal
 
 _KEPT = 1 / 4
 _ERRORS_LEFT_BY_TUNING = 0.8
+_HARDLY_BEGUN = 0.25  # an encoder finds almost nothing in its first steps, however well it will end
 
 
 @dataclass(eq=False)
@@ -51,20 +52,24 @@ class Halving:
     is_cheap: Callable[[Entry], bool]  # so cheap that nothing is gained by sparing it
 
     def openers(self) -> list[Entry]:
-        return [ladders[0][0] for ladders in self.systems.values() if not any(map(_has_begun, ladders))]
+        """A system that failed on its smallest share, which may have been too small, gets one more try."""
+        found = []
+        for recipe, *others in self.systems.values():
+            tries = [entry for entry in recipe[:3:2] if entry.state != "failed"]
+            if tries and not any(entry.state in ("running", "finished") for own in (recipe, *others) for entry in own):
+                found.append(tries[0])
+        return found
 
     def promotions(self) -> list[Entry]:
         """After an entry with four times the share comes one with twice, in case only that fits in the time."""
         found = []
         for ladders in self.systems.values():
             for ladder in ladders:
-                at = max((at for at, entry in enumerate(ladder) if entry.state != "waiting"), default=0)
-                if ladder[at].counts and _is_kept(ladder[at], [other[at] for other in ladders]):
+                entry = ladder[at := _reached(ladder)]
+                if entry.counts and _is_kept(entry, [other[at] for other in ladders]):
                     onward = reversed(ladder[at + 1 : at + 3])
-                    found += [
-                        (ladder[at], entry) for entry in onward if self.could_win(ladder[at]) or self.is_cheap(entry)
-                    ]
-        return [entry for _, entry in sorted(found, key=lambda pair: -pair[0].hope)]
+                    found += [(entry, later) for later in onward if self.could_win(entry) or self.is_cheap(later)]
+        return [later for _, later in sorted(found, key=lambda pair: -pair[0].hope)]
 
     def new_settings(self) -> list[Ladder]:
         """Each with the runs that would bring it as far as its system has come. Systems take turns."""
@@ -88,17 +93,18 @@ class Halving:
         return {entry.system: entry for entry in sorted(finished, key=lambda entry: (entry.share, entry.f1))}
 
     def best(self) -> list[Entry]:
-        """Of each system that is within the limits, the best first.
+        """One of each system that is within the limits, the best first.
 
         It is the best on the system's largest share, since a shorter run that scored higher was probably lucky.
         """
-        counting = sorted((e for e in reversed(list(self._entries())) if e.counts), key=lambda e: (e.share, e.f1))
-        by_system = {entry.system: entry for entry in counting}
-        return sorted((by_system[name] for name in self.systems if name in by_system), key=lambda entry: -entry.f1)
+        found = []
+        for ladders in self.systems.values():
+            if counting := [entry for own in ladders if not _is_out(own) for entry in own if entry.counts]:
+                found.append(max(counting, key=lambda entry: (entry.share, entry.f1)))
+        return sorted(found, key=lambda entry: -entry.f1)
 
     def could_win(self, entry: Entry) -> bool:
-        best = self.best()
-        return entry.share < 1 and (entry.hope > best[0].f1 or entry is best[0])
+        return entry.share < 1 and (entry.f1 < _HARDLY_BEGUN or entry.hope >= self._best_f1())
 
     def _best_f1(self) -> float:
         return max((entry.f1 for entry in self.best()), default=0)
@@ -109,6 +115,16 @@ class Halving:
 
 def _has_begun(ladder: Ladder) -> bool:
     return any(entry.state != "waiting" for entry in ladder)
+
+
+def _reached(ladder: Ladder) -> int:
+    return max((at for at, entry in enumerate(ladder) if entry.state != "waiting"), default=0)
+
+
+def _is_out(ladder: Ladder) -> bool:
+    """What would be shipped is the full training, so a shorter run does not make up for a longer one."""
+    ended = [entry for entry in ladder if entry.state in ("finished", "failed")]
+    return bool(ended) and not ended[-1].counts
 
 
 def _is_kept(entry: Entry, rivals: Sequence[Entry]) -> bool:

@@ -37,10 +37,15 @@ class Split:
     def sizes(self) -> dict[str, Size]:
         return {role: Size.of(getattr(self, role)) for role in ("train", "validation", "test")}
 
+    @property
+    def known(self) -> list[Document]:
+        """What the test documents should be new against."""
+        return [*self.train, *(() if self.validation is self.test else self.validation)]
+
     @cached_property
     def duplicates(self) -> int:
         """The test texts that also stand in training or validation."""
-        return count_shared_texts(self.test, [*self.train, *self.validation])
+        return count_shared_texts(self.test, self.known)
 
     @cached_property
     def training_hash(self) -> str:
@@ -126,7 +131,7 @@ class Splitter:
     def facts(self, split: Split) -> DataFacts:
         """Of one that `split` returned."""
         if id(split) not in self._facts:
-            known = [*split.train, *split.validation]
+            known = split.known
             texts = {document.text for document in known}
             sets = {self._copies[text] for text in texts & self._copies.keys()}
             groups = {document.group for document in known} - {""} if names_a_field(self._group) else set()

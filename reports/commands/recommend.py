@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from benchmark import Experiment
+from benchmark.durations import seconds_in
 from benchmark.execution.race_clock import Clock
 from benchmark.planning.race import DEFAULT_TRIALS
 from reports.commands import arguments as flags
@@ -66,7 +67,7 @@ def recommend(
 ) -> None:
     """Find the system to ship for your data, within a time limit. Start here."""
     started = clocks.monotonic() - _SECONDS_TO_START
-    from reports.recommending import answer, limits_of, seconds_in
+    from reports.recommending import answer, limits_of
 
     clock, limits = Clock(seconds_in(time, "--time", "s"), started), limits_of(max_latency, max_cost)
     settings = {name: value for name, value in flags.settings_of(context).items() if name not in _OWN}

@@ -24,15 +24,15 @@ class ServingCost:
     shared_device: bool
 
     def in_words(self) -> str:
-        parts = [
-            f"{rounded(self.p50_ms)} ms a document (p95 {rounded(self.p95_ms)})",
-            f"{rounded(self.documents_per_second)} documents a second in batches",
-        ]
+        """It follows "takes"."""
+        batches = f"{rounded(self.documents_per_second)} a second in batches"
+        parts = [f"{rounded(self.p50_ms)} ms a document (p95 {rounded(self.p95_ms)}; {batches})"]
         if self.model_bytes:
-            parts.append(f"a model of {file_size(self.model_bytes)}")
+            parts.append(f"{file_size(self.model_bytes)} for its model")
         if self.cost_per_1000:
-            parts.append(f"{rounded(self.cost_per_1000)} in money for 1,000 documents")
-        return ", ".join(parts) + ("; timed on a shared device" if self.shared_device else "")
+            parts[-1] += ","
+            parts.append(f"costs {rounded(self.cost_per_1000)} for 1,000 documents")
+        return " and ".join(parts) + ("; timed on a shared device" if self.shared_device else "")
 
 
 def serving_cost(records: Sequence[Record]) -> ServingCost | None:

@@ -31,7 +31,7 @@ def studies(name):
         corpora = {"wnut17": doubling(50, 7), "bionlp13cg": doubling(25, 7), "litbank": doubling(1, 6)}
         return [{"systems": "crf,hmm", "dataset": corpus, "sizes": sizes} for corpus, sizes in corpora.items()]
     if name == "neural":
-        return [{"systems": "span", "dataset": "mit-restaurant", "sizes": doubling(50, 6), "recipe": "quick"}]
+        return [{"systems": "span", "dataset": "mit-restaurant", "sizes": doubling(25, 6), "recipe": "quick"}]
     corpora = [
         {"dataset": "mit-restaurant", "sizes": doubling(50, 8)},
         {"dataset": "meddocan", "sizes": doubling(2, 6)},
@@ -53,8 +53,9 @@ def curves(out, name):
     for settings in studies(name):
         outcome = run(Experiment(**settings, out=out))
         runs = sorted(map(load_run, outcome.finished + outcome.skipped), key=lambda stored: stored.identity.size)
+        corpus = settings["train"].parent.name if "train" in settings else runs[0].record.corpus.name
         for system, own in grouped(runs, lambda stored: stored.identity.system).items():
-            yield f"{system} on {own[0].record.corpus.name}", {stored.identity.size: halves(stored) for stored in own}
+            yield f"{system} on {corpus}", {stored.identity.size: halves(stored) for stored in own}
 
 
 def forecasts(curve, times, smaller):

@@ -229,7 +229,7 @@ def test_detection_ignores_types(report, plugin):
     swapped = LOSSY.replace("[[s for s", "[[Span(s.start, s.end, 'LOC' if s.type == 'PER' else 'PER') for s")
     report(systems=plugin("Swapped", swapped), set={"Swapped": {"keeps": 1}})
     assert cells(report.table("toy-detection.md"))[2][1:] == ["100.00"] * 3
-    assert cells(report.table("toy-comparison.md"))[2][2:] == ["0.00"] * 6
+    assert cells(report.table("toy-comparison.md"))[2][2:8] == ["0.00"] * 6
 
 
 def test_rows_trained_on_other_corpora_name_them_and_leaks_are_noted(report, tmp_path):

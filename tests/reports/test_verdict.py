@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import read_scores, toy_documents, verdict, write_jsonl
+from tests.helpers import read_scores, toy_documents, verdict, without_times, write_jsonl
 
 # Misses the mentions of some documents: those of its `blind` lines, or by chance.
 PARTIAL = """
@@ -113,7 +113,7 @@ def test_categories_in_a_field_called_group_change_nothing(nerbench, tmp_path):
     command = ["--systems=gazetteer,hmm", "--dataset=toy.jsonl", "--max-train=5"]
     plain = nerbench(*command, "--out=plain").out
     edit_lines(corpus, lambda at, _: {"group": ["news", "blog"][at % 2]})
-    assert nerbench(*command).out == plain
+    assert without_times(nerbench(*command).out) == without_times(plain)
 
 
 def test_shared_and_uneven_groups_are_warned_of(nerbench, toy_corpus):

@@ -31,7 +31,7 @@ def fit(self, task):
     task.monitor.add_seconds(100)
     task.monitor.count("steps", task.step_limit or 5)
 def predict(self, documents):
-    open("work.log", "a").write("predict ")
+    open("work.log", "a").write("predict " * (len(documents) > 1))  # single documents are for latency
     self.monitor.add_seconds(10)
     self.monitor.count("cost", 1)
     return [

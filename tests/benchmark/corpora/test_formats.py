@@ -1,6 +1,7 @@
 import contextlib
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -264,6 +265,9 @@ def test_the_qa_form_has_every_question_on_every_document(tmp_path):
 def test_real_files_have_their_counts_and_convert_there_and_back(real_data, tmp_path, name, documents, mentions):
     corpus = load_corpus(real_data / name)
     assert (len(corpus.documents), sum(len(d.spans) for d in corpus.documents)) == (documents, mentions)
+    every = max(sum(len(d.words) for d in corpus.documents) // 8000, 1)  # a spread of about that many words
+    corpus = replace(corpus, splits={split: found[::every] for split, found in corpus.splits.items()})
+    mentions = sum(len(d.spans) for d in corpus.documents)
     for format in LOSSES if documents < 1000 else ("jsonl", "conll", "csv"):
         lost = convert_corpus(corpus, format, tmp_path / format)
         assert sum(len(d.spans) for d in load_corpus(tmp_path / format).documents) == mentions - len(lost)

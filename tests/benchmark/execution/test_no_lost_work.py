@@ -85,6 +85,7 @@ def test_runs_killed_at_random_points_end_as_undisturbed_ones(nerbench, toy_corp
     systems = "msqa-plus,roberta,splitner-nocharpattern,msqa-distilled"
     grid = [*tiny_grid(toy_corpus, tiny_model, systems), "--tune=warmup=0,0.2", "--set=epochs=3"]
     grid += ["--set=student_steps=20", f"--unlabelled={toy_corpus / 'train.jsonl'}", "--max-train=50"]
+    grid += ["--max-validation=8", "--max-test=8"]
     nerbench(*grid, "--out=calm")
     command = [sys.executable, "-c", KILL_AND_REPEAT, "7", *map(str, grid), "--checkpoint-every=0"]
     killed = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(ROOT)})

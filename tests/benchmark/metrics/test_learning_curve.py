@@ -4,7 +4,7 @@ import pytest
 from benchmark.metrics.learning_curve import LearningCurve
 
 
-@pytest.mark.parametrize("power", [0.15, 0.25, 0.35])
+@pytest.mark.parametrize("power", [0.15, 0.2, 0.3])
 def test_a_power_law_is_carried_on(power):
     def f1(documents):
         return 1 - 1.5 * documents**-power

@@ -42,7 +42,18 @@ def test_the_best_system_wins_however_slowly_it_starts(systems):
 
 def test_the_best_setting_is_found_with_a_part_of_the_grid_s_work():
     finals = [0.7, 0.6, 0.65, 0.5, 0.8, 0.55, 0.62, 0.68]
-    curves = {"good": [power_law(f, 0.1) for f in finals], "poor": [power_law(f / 8, 0.01) for f in finals]}
+    curves = {"good": [power_law(f, 0.1) for f in finals], "poor": [power_law(f / 2, 0.01) for f in finals]}
     winner, work = race(curves, shares(800, 50))
     assert (winner.system, winner.share, winner.f1) == ("good", 1, 0.8)
     assert work["good"] < len(finals) / 2 and work["poor"] < 1
+
+
+def test_a_system_that_finds_nothing_at_first_is_not_given_up():
+    winner, _ = race({"quick": [lambda share: 0.8], "late": [lambda share: 0.9 * (share == 1)]}, shares(800, 50))
+    assert winner.system == "late"
+
+
+def test_a_short_run_does_not_stand_in_for_a_long_one_that_failed_or_broke_a_limit():
+    for last in (Entry("a", 1, "failed"), Entry("a", 1, "finished", 0.9, is_allowed=False)):
+        ladder = [Entry("a", 1 / 4, "finished", 0.8), Entry("a", 1 / 2), last]
+        assert Halving({"a": [ladder]}, lambda entry: False).best() == []

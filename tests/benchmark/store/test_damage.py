@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmark import InputError, load_model
-from tests.helpers import ROOT, read_scores, verdict
+from tests.helpers import ROOT, read_scores, verdict, without_times
 
 RELEASED = ROOT / "tests/released/format-1"
 
@@ -62,7 +62,7 @@ def test_the_report_names_a_damaged_run_and_the_same_command_mends_it(nerbench, 
     assert str(path) in printed and "Run the same command again" in printed and "is left out" in verdict()
     assert {row["system"] for row in read_scores("results")} == {"gazetteer"}
     mended = nerbench(*command)
-    assert "1 run already stored, 1 to do" in mended.err and mended.out == whole
+    assert "1 run already stored, 1 to do" in mended.err and without_times(mended.out) == without_times(whole)
     assert listed("status") == ["finished"] * 2
 
 

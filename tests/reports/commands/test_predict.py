@@ -9,6 +9,7 @@ import pytest
 from benchmark import Experiment, InputError, load_model, run
 from benchmark.options import option_fields
 from benchmark.registry import find_system
+from benchmark.store.stored import load_run
 from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, TINY_TRAINING
 
 ROOT = Path(__file__).parents[3]
@@ -44,14 +45,14 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
             key: value for key, value in options.items() if key in option_fields(find_system(name).system)
         }
     settings |= OWN_OPTIONS | {"llm": chat_server.options}
-    outcome = run(
-        Experiment(systems=IN_THIS_PYTHON, dataset=toy_corpus, set=settings, keep_models=True, out=tmp_path / "out")
-    )
+    few = {"max_validation": 3, "max_test": 10, "out": tmp_path / "out"}
+    outcome = run(Experiment(systems=IN_THIS_PYTHON, dataset=toy_corpus, set=settings, keep_models=True, **few))
     shutil.rmtree(tmp_path / "sources")
 
     subprocess.run([sys.executable, "-c", PREDICT_EACH, *outcome.finished], cwd=ROOT, check=True)
     assert len(outcome.finished) == len(IN_THIS_PYTHON)
     for folder in outcome.finished:
+        assert load_run(folder).record.serving.model_bytes or folder.parent.name == "llm", folder
         stored = spans_in(folder / "predictions.jsonl")
         # The order of sums can move a score's last float32 digit.
         close = [[(*span, pytest.approx(score, abs=2e-6)) for *span, score in spans] for spans in stored]

@@ -7,7 +7,7 @@ import pytest
 
 import reports
 from benchmark import InputError, Span, load_model
-from reports.recommending import seconds_in
+from benchmark.durations import seconds_in
 from tests.helpers import (
     TINY_TRAINING,
     read_scores,
@@ -112,6 +112,8 @@ def test_limits_rule_systems_out_and_may_leave_none(recommend, spy, here, nerben
     for limit in (["--max-latency=500"], ["--max-cost=1e-12", "--price-per-hour=1"]):
         answer = recommend(*systems, flags=limit)
         assert answer["system"] is None and answer["summary"].startswith("No system meets the limits")
+    # The price is remembered, so a system that is added later is not free.
+    assert recommend(*systems, "gazetteer", flags=["--max-cost=1e-12"])["system"] is None
     assert "none to ship" in nerbench("ship", "results", "--out=model", status=2).err
 
 
@@ -126,7 +128,7 @@ def test_a_system_that_fails_or_never_ends_does_not_stop_the_answer(recommend, s
     broken = spy("Broken", during_fit="1 / 0")
     answer = recommend(spy("Endless", during_fit="__import__('time').sleep(999)"), broken, "gazetteer")
     assert answer["system"] == "gazetteer"
-    assert "Broken failed" in answer["notes"][0] and "no time to finish Endless" in answer["notes"][1]
+    assert "Broken failed" in answer["notes"][0] and "could change the answer: Endless" in answer["notes"][1]
     assert "every candidate failed" in nerbench("recommend", toy_corpus, "--systems", broken, "--out=b", status=1).err
 
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import without_times
+
 GOLD = "Ada\tB-PER\nleft\tO\n\nNew\tB-LOC\nHarbour\tI-LOC\n"
 
 
@@ -82,7 +84,8 @@ def test_several_files_get_the_table_and_test_of_a_run(nerbench, toy_corpus):
     for name in ("gazetteer", "hmm"):
         next(Path("results").glob(f"runs/*/{name}/*/predictions.jsonl")).rename(name)
     scored = nerbench("score", toy_corpus, "gazetteer", "hmm").out
-    assert ran.split("\n\n")[1] in scored and ran.split("\n\n")[2][:150] in scored
+    _, table, verdict, *_ = without_times(ran).split("\n\n")
+    assert table in scored and verdict[:150] in scored
     described = json.loads(nerbench("score", toy_corpus, "gazetteer", "hmm", "--json").out)
     assert described["hmm"]["micro"]["holm_p"]["gazetteer"] == described["gazetteer"]["micro"]["holm_p"]["hmm"]
     assert described["hmm"]["errors"]["kinds"]["right"] == described["hmm"]["micro"]["tp"]
