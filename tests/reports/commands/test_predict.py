@@ -45,7 +45,7 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
             key: value for key, value in options.items() if key in option_fields(find_system(name).system)
         }
     settings |= OWN_OPTIONS | {"llm": chat_server.options}
-    few = {"max_validation": 3, "max_test": 10, "out": tmp_path / "out"}
+    few = {"max_test": 15, "out": tmp_path / "out"}
     outcome = run(Experiment(systems=IN_THIS_PYTHON, dataset=toy_corpus, set=settings, keep_models=True, **few))
     shutil.rmtree(tmp_path / "sources")
 
