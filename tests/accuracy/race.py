@@ -2,8 +2,8 @@
 
 python tests/accuracy/race.py OUT CORPUS [FLAG ...]
 
-Both get one thread, so a setting that both train to the end has the same weights. The grid's time is its seconds of
-CPU, which a busy machine cannot stretch, and the race's is that of the clock. A grid that OUT holds is not done again.
+Both get one thread, so a setting that both train to the end has the same weights. A busy machine would stretch the grid
+and flatter the race, so the grid is timed as if every neural trial were its fastest, and all else took no time.
 """
 
 import json
@@ -23,10 +23,10 @@ def printed_by(*arguments):
 
 
 def time_grid(out, corpus, flags):
-    if not (noted := out / "grid-seconds").exists():
-        printed_by("--dataset", corpus, *SHARED, *flags, "--out", out / "grid")
-        noted.write_text(str(os.times().children_user + os.times().children_system))
-    return float(noted.read_text())
+    printed_by("--dataset", corpus, *SHARED, *flags, "--out", out / "grid")
+    records = (json.loads(path.read_text()) for path in out.glob("grid/runs/*/*/*/run.json"))
+    seconds = [trial["seconds"] for record in records for trial in record["trials"] if trial["steps"]]
+    return len(seconds) * min(seconds)
 
 
 def main(out, corpus, *flags):
