@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from benchmark.errors import InputError
@@ -93,9 +93,11 @@ class RaceQueue(RunQueue):
         yield from filter(self._is_cheap, promotions)
         openers = halving.openers()
         if not (self.stored or self._started):  # the limit is no reason to go without an answer
-            yield from openers[:1]
+            yield from (self._longer_start(entry, openers, ()) for entry in openers[:1])
         # Short runs mislead, so a new system must not take the time that the most promising one needs.
-        yield from (entry for entry in openers if entry not in cut_off and self._fits(*promotions[:1], entry))
+        for entry in openers:
+            if entry not in cut_off and self._fits(*promotions[:1], entry):
+                yield self._longer_start(entry, openers, promotions[:1])
         yield from promotions
         yield from filter(self._fits, openers)
         choice = [entry for entry in self.finalists()[:1] if not self.plan.runs[entry].config.step_limit]
@@ -106,6 +108,14 @@ class RaceQueue(RunQueue):
         yield from filter(self._is_cheap, curve)
         yield from (path[0] for path in halving.new_settings() if self._may_be_allowed(path[0]) and self._fits(*path))
         yield from curve
+
+    def _longer_start(self, opener: Entry, openers: Sequence[Entry], promised: Sequence[Entry]) -> Entry:
+        """A neural system skips its shortest round if the next could too. With limits, that round finds its cost."""
+        own, *others = [self.plan.telling.get(entry.system) for entry in openers[openers.index(opener) :]]
+        if not own or own.state != "waiting" or self.limits != Limits() or self.estimates.run(own) is None:
+            return opener
+        following = [entry for entry in others if entry][:1]
+        return own if own not in self.estimates.cut_off and self._fits(*promised, *following, own) else opener
 
     def _may_be_allowed(self, entry: Entry) -> bool:
         """A trained model's settings hardly change what it costs to use, but a prompt's do."""

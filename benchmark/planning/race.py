@@ -24,6 +24,7 @@ log = logging.getLogger("nerbench")
 
 DEFAULT_TRIALS = 8
 _FEWEST_STEPS, _FEWEST_DOCUMENTS = 50, 20
+_TELLING_STEPS = 150  # after fewer, the encoder that leads is often not the one that ends best
 _ENOUGH_MENTIONS = 3000  # to validate on; more would cost time in every run, and change few choices
 _CURVE = (1 / 4, 1 / 2, 1 / 8)  # the shares of the documents for a forecast, the most telling first
 _FEWEST_ON_A_CURVE = 5
@@ -35,6 +36,7 @@ class RacePlan:
     test: Planner
     ladders: dict[str, list[Ladder]] = field(default_factory=dict)  # by system
     curves: dict[str, list[Entry]] = field(default_factory=dict)  # its recipe on fewer documents
+    telling: dict[str, Entry] = field(default_factory=dict)  # of a neural one, its first round that says much
     runs: dict[Entry, Run] = field(default_factory=dict)
 
     @property
@@ -68,6 +70,8 @@ class RacePlan:
                 cut = math.ceil(entry.share * (steps or documents)) if entry.share < 1 else None
                 self.runs[entry] = self._run(setting, words, cut if steps else None, None if steps else cut)
         self.ladders[label], self.curves[label] = ladders, []
+        if steps:
+            self.telling[label] = next(e for e in ladders[0][::2] if e.share == 1 or e.share * steps >= _TELLING_STEPS)
         on_documents = {} if steps else {entry.share: entry for entry in ladders[0]}
         for share in _CURVE if system.learns() else ():
             if (size := math.ceil(share * documents)) >= _FEWEST_ON_A_CURVE:

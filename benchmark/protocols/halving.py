@@ -31,8 +31,8 @@ class Entry:
 
     @property
     def hope(self) -> float:
-        """The most that it may score when fully trained: four times the training halves its errors at best."""
-        return 1 - (1 - self.f1) * math.sqrt(self.share)
+        """The most that it may score when fully trained: its errors fall no faster than its training grows."""
+        return 1 - (1 - self.f1) * self.share
 
 
 Ladder = Sequence[Entry]  # one setting, on shares that double up to 1
@@ -66,7 +66,7 @@ class Halving:
         for ladders in self.systems.values():
             for ladder in ladders:
                 entry = ladder[at := _reached(ladder)]
-                if entry.counts and _is_kept(entry, [other[at] for other in ladders]):
+                if entry.counts and _is_kept(at, ladder, ladders):
                     onward = reversed(ladder[at + 1 : at + 3])
                     found += [(entry, later) for later in onward if self.could_win(entry) or self.is_cheap(later)]
         return [later for _, later in sorted(found, key=lambda pair: -pair[0].hope)]
@@ -77,7 +77,7 @@ class Halving:
         for system, furthest in self.furthest().items():
             ladders = self.systems[system]
             number = next((number for number, ladder in enumerate(ladders) if not _has_begun(ladder)), None)
-            if number is None:
+            if number is None or (furthest.share < 1 and furthest not in self.best()[:1]):  # it has no time to finish
                 continue
             path = [entry for entry in ladders[number][::2] if entry.share < furthest.share]
             path += [entry for entry in ladders[number] if entry.share == furthest.share]
@@ -127,6 +127,8 @@ def _is_out(ladder: Ladder) -> bool:
     return bool(ended) and not ended[-1].counts
 
 
-def _is_kept(entry: Entry, rivals: Sequence[Entry]) -> bool:
-    ranked = sorted((rival for rival in rivals if rival.counts), key=lambda rival: -rival.f1)
-    return entry in ranked[: math.ceil(_KEPT * len(ranked))]
+def _is_kept(at: int, ladder: Ladder, ladders: Sequence[Ladder]) -> bool:
+    ranked = sorted((own[at] for own in ladders if own[at].counts), key=lambda rival: -rival.f1)
+    # Where the recipe has skipped the round, the first setting to try it has beaten nobody yet.
+    is_untested = len(ranked) == 1 and not any(entry.counts for entry in ladder[:at]) and ladder is not ladders[0]
+    return not is_untested and ladder[at] in ranked[: math.ceil(_KEPT * len(ranked))]

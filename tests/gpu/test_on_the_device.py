@@ -58,6 +58,8 @@ def test_two_workers_share_one_device_and_each_run_records_its_own(nerbench, toy
     kind = DEVICE.partition(":")[0]
     assert used == {"roberta": kind, "msqa": kind, "crf": "cpu"} and min(scores()) > 0.85
     assert ("gpu" in runs["msqa"].record.peak_memory) == (kind == "cuda")
+    if kind == "cuda":  # predicting needs no gradients and no optimizer
+        assert 0 < runs["msqa"].record.serving.gpu_bytes < runs["msqa"].record.peak_memory["gpu"]
     assert "Oslo" in [
         mention.text for mention in load_model(runs["msqa"].folder, device=DEVICE).tag("we saw Oslo today")
     ]

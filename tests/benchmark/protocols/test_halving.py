@@ -45,7 +45,7 @@ def test_the_best_setting_is_found_with_a_part_of_the_grid_s_work():
     curves = {"good": [power_law(f, 0.1) for f in finals], "poor": [power_law(f / 2, 0.01) for f in finals]}
     winner, work = race(curves, shares(800, 50))
     assert (winner.system, winner.share, winner.f1) == ("good", 1, 0.8)
-    assert work["good"] < len(finals) / 2 and work["poor"] < 1
+    assert work["good"] < len(finals) / 2 and work["poor"] < 1.5
 
 
 def test_a_system_that_finds_nothing_at_first_is_not_given_up():

@@ -162,7 +162,7 @@ def test_a_neural_finalist_is_tested_without_training_it_again_and_scores_as_an_
     monkeypatch.setattr("benchmark.planning.race._CURVE", ())
     options = TINY_TRAINING | {"model": tiny_model("roberta"), "epochs": 16}
     settings = {"systems": "roberta", "recipe": "quick", "set": {"*": options}}
-    answer = reports.recommend(toy_corpus, "1h", trials=1, **settings)
+    answer = reports.recommend(toy_corpus, "1h", trials=1, max_latency="1h", **settings)
     assert answer.f1 > 0.9 and answer.runs == {"roberta": 2}
     [test] = [json.loads(path.read_text()) for path in Path("results").glob("runs/*/*/*/run.json")]
     raced = [json.loads(path.read_text()) for path in Path("results/race").glob("runs/*/*/*/run.json")]
@@ -173,6 +173,7 @@ def test_a_neural_finalist_is_tested_without_training_it_again_and_scores_as_an_
     flags = [f"--set={name}={value}" for name, value in options.items()]
     nerbench("--systems=roberta", "--recipe=quick", "--dataset", toy_corpus, *flags, "--out=plain")
     assert stored_predictions("plain") == stored_predictions("results")
+    assert reports.recommend(toy_corpus, "1h", trials=1, out="direct", **settings).runs == {"roberta": 1}
     # A run that was cut short is repeated by its own config file, under its own key.
     for config in Path("results/race").glob("runs/*/*/*/config.toml"):
         assert "0 to do" in nerbench("--config", config, "--out=results/race").err
