@@ -11,6 +11,7 @@ import typer
 from benchmark import ContractError, InputError
 from reports.commands import runs
 from reports.commands.arguments import Command, Group
+from reports.commands.audit import audit
 from reports.commands.check import check
 from reports.commands.data import data
 from reports.commands.doctor import doctor
@@ -38,6 +39,7 @@ app.command(cls=Command)(report)
 app.add_typer(runs.app, name="runs")
 app.command(cls=Command)(score)
 app.command(cls=Command)(data)
+app.command(cls=Command)(audit)
 app.command("systems", cls=Command)(list_systems)
 app.command(cls=Command)(check)
 app.command(cls=Command)(ship)

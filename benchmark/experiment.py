@@ -42,12 +42,19 @@ def _full_as_none(value: object) -> object:
     return None if _lowered(value) in ("full", "all") else value
 
 
+def _one_or_several(names: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+    if not isinstance(names, tuple):
+        return names
+    different = tuple(dict.fromkeys(names))
+    return different if len(different) > 1 else next(iter(different), None)
+
+
 _List = Annotated[tuple[T, ...], BeforeValidator(_listed), AfterValidator(lambda v: tuple(dict.fromkeys(v)))]
 _Source = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
 
 
 class Experiment(BaseModel):
-    """The command line's options under the same names. Lists may also be strings with commas."""
+    """The command line's options under the same names. Lists, except of corpora, may also be strings with commas."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -59,7 +66,7 @@ class Experiment(BaseModel):
     tune: dict[str, Annotated[_List[Any], Field(min_length=1)]] = {}
     trials: Annotated[int, Field(gt=0, le=1000)] | None = None
 
-    dataset: _Source | None = None
+    dataset: Annotated[_Source | tuple[_Source, ...] | None, AfterValidator(_one_or_several)] = None
     train: _Source | None = None
     validation: _Source | None = None
     test: _Source | None = None
@@ -83,9 +90,10 @@ class Experiment(BaseModel):
     steps: Annotated[Literal["equal", "own"], BeforeValidator(_lowered)] = "equal"
     sizes: _List[Annotated[PositiveInt | None, BeforeValidator(_full_as_none)]] = ()
     seeds: _List[Annotated[int, Field(ge=0, lt=2**32)]] = Field((1,), min_length=1)
-    # These two have no flag. `recommend` sets them, and its runs' config.toml files name them.
+    # These have no flags. `recommend` and `audit` set them, and their runs' config.toml files name them.
     step_limit: PositiveInt | None = None
     test_on_validation: bool = False
+    out_of_fold: bool = False  # each fifth of all the documents is predicted from the rest, with no validation
 
     forgetting: bool = False
     replay: float = Field(0, ge=0, lt=1)
@@ -125,7 +133,7 @@ class Experiment(BaseModel):
 
     @property
     def is_on_sample(self) -> bool:
-        return (self.dataset or self.train or "sample").lower() == "sample"
+        return str(self.dataset or self.train or "sample").lower() == "sample"
 
     def python_for(self, name: str) -> str | None:
         """From `env`, by any name of the system: its variant's, the one typed, or its class's."""

@@ -60,6 +60,7 @@ BUILT_IN = {
 LATER_NAMES = {"llm", "span", "gliner", "spacy", "distilled", "vote"}
 DEFAULT_SYSTEMS = ("msqa", "roberta")
 STEP_REFERENCE = "msqa"  # under a budget, every gradient-trained system takes as many steps as this one
+AUDIT_SYSTEMS = ("crf",)
 FORGETTING_SYSTEM = "msqa"
 SUGGEST_CANDIDATES = "systems.candidates:suggest_candidates"  # for `recommend` without --systems
 GPU_BACKEND = "systems.neural:TorchBackend"  # for a plugin that declares none, in a Python of --env that has torch

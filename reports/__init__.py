@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from benchmark.moved import keep_importable
 
 if TYPE_CHECKING:
+    from reports.auditing import audit
     from reports.recommendation import Recommendation
     from reports.recommending import recommend
     from reports.shipping import ship
     from reports.write import Report, write_report
 
-__all__ = ["Recommendation", "Report", "recommend", "ship", "write_report"]
-_MODULES = {"Recommendation": "recommendation", "recommend": "recommending", "ship": "shipping"}
+__all__ = ["Recommendation", "Report", "audit", "recommend", "ship", "write_report"]
+_MODULES = {"Recommendation": "recommendation", "audit": "auditing", "recommend": "recommending", "ship": "shipping"}
 
 keep_importable(
     {

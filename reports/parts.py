@@ -14,8 +14,10 @@ from benchmark.store.stored import StoredRun
 from reports import escaping, sections
 from reports.comparing.comparisons import Comparison, TestSet
 from reports.comparing.described import describe_comparison
+from reports.comparing.overall import Overall, describe_overall, overall_verdict
 from reports.figures.picture import Picture
 from reports.html.page import table_html
+from reports.tables.overall import overall_table
 from reports.tables.scores import comparison_table
 from reports.tables.table import Table
 
@@ -61,10 +63,20 @@ class PartMaker:
     def plain_table(self, comparison: Comparison) -> str:
         return self._cached([comparison], "plain", lambda: comparison_table(comparison).plain())
 
-    def make_sections(self, test_sets: Sequence[TestSet]) -> list[Section]:
+    def summed_up(self, overall: Overall) -> dict[str, Any]:
+        """Its `systems` as JSON values and, if there are any, its `verdict` and plain `table`."""
+
+        def make() -> dict[str, Any]:
+            if not overall.averages:
+                return {"systems": []}
+            table = overall_table(overall).plain()
+            return {"systems": describe_overall(overall), "verdict": overall_verdict(overall), "table": table}
+
+        return self._cached(overall.comparisons, "overall", make)
+
+    def make_sections(self, test_sets: Sequence[TestSet], overalls: Sequence[Overall]) -> list[Section]:
         made = [self._section(test_set) for test_set in test_sets]
-        comparisons = [comparison for test_set in test_sets for comparison in test_set.comparisons]
-        if across := self._parts(comparisons, sections.across_corpora, comparisons):
+        if across := [p for own in overalls for p in self._parts(own.comparisons, sections.across_corpora, own)]:
             made.insert(0, Section("All corpora", across))
         return made
 

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 from reports.comparing.comparisons import Comparison, TestSet
 from reports.comparing.curves import learning_curves
+from reports.comparing.overall import Overall
 from reports.figures.picture import Picture
 from reports.tables import corpus, costs, errors, pipeline, protocols, scores, serving, validation
+from reports.tables.overall import overall_table
 from reports.tables.table import Table
 
 Items = Sequence[Table | Picture | None]  # None stands for one that does not apply
 
 
-def across_corpora(comparisons: Sequence[Comparison]) -> Items:
-    return pipeline.corpora_tables(comparisons)
+def across_corpora(overall: Overall) -> Items:
+    from reports.figures.overall import overall_chart
+
+    return [overall_table(overall), overall_chart(overall)]
 
 
 def across_budgets(test_set: TestSet) -> Items:

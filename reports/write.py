@@ -16,6 +16,7 @@ from reports import escaping
 from reports.comparing import gaps
 from reports.comparing.comparisons import Comparison, group_by_test_set, name_test_sets
 from reports.comparing.file_names import FileNames
+from reports.comparing.overall import find_overalls
 from reports.files import read_names, replace_files
 from reports.html.page import render_page
 from reports.parts import PartMaker, Section
@@ -28,6 +29,7 @@ class Report:
     summary: str  # the comparison tables and verdicts, as plain text
     comparisons: list[dict[str, Any]] = field(default_factory=list, compare=False)  # as in `report --json`
     notices: list[str] = field(default_factory=list, compare=False)  # on runs that are in no comparison
+    overall: list[dict[str, Any]] = field(default_factory=list, compare=False)  # the averages over several corpora
 
 
 def write_report(
@@ -80,8 +82,10 @@ def _write(
     notices = _notices(contents, missing, comparisons)
     credits = dict.fromkeys(test_set.corpus.note for test_set in test_sets if test_set.corpus.note)
     described = list(map(maker.described, comparisons))
-    opening = [*(comparison["verdict"] for comparison in described), *notices, *credits]
-    sections = maker.make_sections(test_sets)
+    overalls = find_overalls(comparisons)
+    averaged = {overall: found for overall in overalls if (found := maker.summed_up(overall))["systems"]}
+    opening = [*(own["verdict"] for own in (*averaged.values(), *described)), *notices, *credits]
+    sections = maker.make_sections(test_sets, overalls)
 
     files = {
         "scores.csv": scores_csv(test_sets, contents.runs).encode(),
@@ -94,11 +98,19 @@ def _write(
 
     folders = {folder.name for folder in summarise}
     wanted = {run for run in current if not folders or run.folder.name in folders}
-    shown = (c for c in comparisons if any(wanted.intersection(row.runs) for row in c.rows))
-    summary = [f"{maker.plain_table(comparison)}\n{maker.verdict(comparison)}\n" for comparison in shown]
+    shown = [c for c in comparisons if any(wanted.intersection(row.runs) for row in c.rows)]
+    summary = []
+    for overall, found in averaged.items():
+        if set(overall.comparisons) <= set(shown):
+            summary.append(f"{found['table']}\n{found['verdict']}\n")
+            if summarise:  # one experiment gets one answer
+                shown = [comparison for comparison in shown if comparison not in overall.comparisons]
+    summary += [f"{maker.plain_table(comparison)}\n{maker.verdict(comparison)}\n" for comparison in shown]
     cache.keep_only(cached | maker.used)
     text = "\n".join([*summary, *(f"{notice}\n" for notice in notices)])
-    return Report(target / "report.md", text, described, notices)
+    return Report(
+        target / "report.md", text, described, notices, [row for own in averaged.values() for row in own["systems"]]
+    )
 
 
 def _notices(contents: Contents, missing: Sequence[MissingRun], comparisons: Sequence[Comparison]) -> list[str]:

@@ -13,6 +13,7 @@ from benchmark.corpora.named import NAMED
 from benchmark.corpora.omissions import collecting_omissions
 from benchmark.corpora.settings import Reading
 from benchmark.corpora.sources import read_source
+from benchmark.corpora.suites import SUITE_MEMBERS
 from benchmark.documents import Corpus, Document, EntityType
 from benchmark.errors import InputError, unknown
 from benchmark.files import local_data
@@ -138,8 +139,9 @@ def _read(name: str, reading: Reading) -> Source:
     if name.startswith("hf:"):
         return Source(name, read_source(name, reading))
     path = Path(name).expanduser()
+    member = SUITE_MEMBERS.get(name.lower())
     if not path.exists():
-        path = local_data(name) or path
+        path = local_data(name) or (Path(member.locate()) if member else path)
     if not path.exists():
         if len(path.parts) == 1 and not path.suffix:
             raise InputError(f"no such file or folder, and an {unknown('corpus', name, NAMED)}")
@@ -147,7 +149,7 @@ def _read(name: str, reading: Reading) -> Source:
     splits = read_source(str(path), reading)
     path = path.resolve()
     own_questions = [file for file in [path / "questions.toml"] if file.is_file()]
-    return Source(path.name if path.is_dir() else path.stem, splits, "", own_questions)
+    return Source(path.name if path.is_dir() else path.stem, splits, member.note if member else "", own_questions)
 
 
 def _with_unique_ids(splits: Mapping[str, Sequence[Document]]) -> dict[str, list[Document]]:

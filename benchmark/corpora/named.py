@@ -14,7 +14,7 @@ from benchmark.files import cache_folder, local_data, write_whole
 log = logging.getLogger("nerbench")
 
 _HERE = Path(__file__).parent
-_GITHUB = "https://raw.githubusercontent.com"
+GITHUB = "https://raw.githubusercontent.com"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class NamedCorpus:
     name: str
     note: str
     source: str  # a bundled folder, hf:ID, or the address of the folder that holds `files`
-    files: Mapping[str, str] = field(default_factory=dict)  # name to SHA-256
+    files: Mapping[str, str] = field(default_factory=dict)  # name to SHA-256, or to "" if that is not known
     tag_names: tuple[str, ...] = ()
     questions_of: str = ""
 
@@ -51,7 +51,7 @@ class NamedCorpus:
             raise InputError(
                 f"cannot download {address} ({first_line(error)}); or put the files in $NERBENCH_DATA/{self.name}"
             ) from error
-        if hashlib.sha256(content).hexdigest() != digest:
+        if digest and hashlib.sha256(content).hexdigest() != digest:
             raise InputError(f"{address}: the download does not match its checksum")
         return content
 
@@ -77,7 +77,7 @@ NAMED = {
         NamedCorpus(
             "wnut17",
             "WNUT17 is by Derczynski et al. (2017), CC BY 4.0.",
-            f"{_GITHUB}/leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
+            f"{GITHUB}/leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
             {
                 "wnut17train.conll": "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
                 "emerging.dev.conll": "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
@@ -87,7 +87,7 @@ NAMED = {
         NamedCorpus(
             "bionlp13cg",
             "BioNLP13CG is by Pyysalo et al. (2015), as converted by Crichton et al. (2017), CC BY-SA 3.0.",
-            f"{_GITHUB}/cambridgeltl/MTL-Bioinformatics-2016/df0df02fae6dbb87d88ffcf323b9096528f06f84"
+            f"{GITHUB}/cambridgeltl/MTL-Bioinformatics-2016/df0df02fae6dbb87d88ffcf323b9096528f06f84"
             "/data/BioNLP13CG-IOB",
             {
                 "train.tsv": "016ee311428431433c46ceeebeba5fce9c3da9bfd05fafcc484e57a736ea91e7",

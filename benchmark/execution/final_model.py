@@ -31,6 +31,7 @@ _EVERYTHING: dict[str, Any] = {
     "subsets": "fewest",
     "step_limit": None,
     "test_on_validation": False,
+    "out_of_fold": False,
 }
 
 

@@ -20,6 +20,7 @@ from benchmark.execution.workers import run_in_workers
 from benchmark.experiment import Experiment
 from benchmark.lists import grouped
 from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data
+from benchmark.planning.corpora import for_each_corpus
 from benchmark.planning.pending import Pending, find_pending
 from benchmark.planning.race import plan_race
 from benchmark.planning.run import Run
@@ -41,6 +42,9 @@ def race(
 ) -> Standing:
     """`tell` gets the standing after every run, so that an interruption leaves an answer."""
     check_sbatch(experiment)
+    experiment, *others = for_each_corpus(experiment)
+    if others:
+        raise InputError(f"recommend takes one corpus, such as {experiment.dataset}")
     if "systems" in experiment.model_fields_set:
         try_plugins(experiment)
     return _Race(experiment, clock, limits, progress, tell).run()

@@ -19,7 +19,7 @@ from benchmark.planning.estimate import warn_if_long_on_cpu
 from benchmark.planning.members import documents_to_label
 from benchmark.planning.pending import Pending, find_pending
 from benchmark.planning.plan import plan_runs
-from benchmark.planning.run import Run
+from benchmark.planning.run import Run, by_corpus
 from benchmark.planning.sbatch import check_sbatch
 from benchmark.registry import BUILT_IN, find_system
 from benchmark.store.contents import Contents
@@ -124,14 +124,15 @@ def _create(name: str) -> None:
 
 
 def _announce(experiment: Experiment, runs: Sequence[Run], to_do: Sequence[Run], device: str) -> None:
-    record = runs[0].record
-    if record.corpus.note:
-        log.info(record.corpus.note)
+    corpora = [own[0].record.corpus for own in by_corpus(runs)]
+    for note in dict.fromkeys(corpus.note for corpus in corpora if corpus.note):
+        log.info(note)
     warn_about_data(runs)
     if experiment.keep_models:
         warn_of_unsaveable_models(runs)
     stored, where = plural(len(runs) - len(to_do), "run"), f" on {device}" if to_do else ""
-    log.info(f"{record.corpus.name}, recipe {record.recipe}: {stored} already stored, {len(to_do)} to do{where}.")
+    names = ", ".join(corpus.name for corpus in corpora)
+    log.info(f"{names}, recipe {runs[0].record.recipe}: {stored} already stored, {len(to_do)} to do{where}.")
     if device == "cpu":
         warn_if_long_on_cpu(to_do)
 

@@ -89,6 +89,12 @@ class Noise:
     def seeds_differ(self) -> bool:
         return math.sqrt(self.from_seeds) > _NO_ERROR
 
+    def scaled(self, factor: float) -> Self:
+        """That of the value times `factor`."""
+        documents = (DocumentNoise(factor**2 * part.variance, part.units) for part in self.documents)
+        seeds = (SeedNoise(factor**2 * part.variance, factor**2 * part.luck, part.seeds) for part in self.seeds)
+        return replace(self, documents=tuple(documents), seeds=tuple(seeds))
+
     def with_more_seeds(self, more: int) -> Self:
         def grown(part: SeedNoise) -> SeedNoise:
             share = part.seeds / (part.seeds + more)

@@ -53,6 +53,12 @@ class Difference:
 class Significance:
     estimates: list[Estimate]
     differences: list[Difference]
+    noises: list[Noise] = field(default_factory=list)  # of the estimates
+
+    def contrast(self, signs: Mapping[int, int]) -> tuple[float, Noise]:
+        """One system, or one minus another."""
+        value = sum(sign * self.estimates[system].value for system, sign in signs.items())
+        return value, self.between(*signs).noise if len(signs) > 1 else self.noises[next(iter(signs))]
 
     def between(self, one: int, other: int) -> Difference:
         return next(found for found in self.differences if {found.first, found.second} == {one, other})
@@ -94,9 +100,30 @@ def compare(
         for fold in sorted(systems[0])
     ]
     return {
-        metric: _significance([_Fold(fold, index, seeds_are_shared, len(folds)) for fold in folds])
+        metric: _significance([_Fold(fold, index, seeds_are_shared, len(folds)) for fold in folds], len(systems))
         for index, metric in enumerate(METRICS)
     }
+
+
+def average(corpora: Sequence[tuple[Significance, Sequence[int]]]) -> Significance:
+    """Of the mean over corpora, each with the same weight. Each comes with the places that the systems have in it.
+
+    The corpora are taken as given: the noise is that of their test documents and seeds, not of picking other corpora.
+    """
+    return _significance([_Corpus(tested, places, len(corpora)) for tested, places in corpora], len(corpora[0][1]))
+
+
+@dataclass(frozen=True)
+class _Corpus:
+    """Its share of the mean over `count` corpora."""
+
+    tested: Significance
+    places: Sequence[int]
+    count: int
+
+    def contrast(self, signs: Mapping[int, int]) -> tuple[float, Noise]:
+        value, noise = self.tested.contrast({self.places[system]: sign for system, sign in signs.items()})
+        return value / self.count, noise.scaled(1 / self.count)
 
 
 @dataclass(frozen=True)
@@ -172,8 +199,9 @@ class _Fold:
         return float(scores[1:].var(axis=0).mean()) * self.units / (self.units - 1)
 
 
-def _significance(folds: Sequence[_Fold]) -> Significance:
-    alone = [_test(folds, {system: 1}, lowest=0)[0] for system in range(len(folds[0].f1))]
+def _significance(folds: Sequence[_Fold | _Corpus], systems: int) -> Significance:
+    single = [_test(folds, {system: 1}, lowest=0) for system in range(systems)]
+    alone = [estimate for estimate, _, _ in single]
     pairs = list(combinations(sorted(range(len(alone)), key=lambda system: -alone[system].value), 2))
     tested = [_test(folds, {first: 1, second: -1}, lowest=-1) for first, second in pairs]
     corrected = holm_corrected([p for _, p, _ in tested])
@@ -181,7 +209,7 @@ def _significance(folds: Sequence[_Fold]) -> Significance:
         Difference(*pair, estimate, p, holm_p, noise)
         for pair, (estimate, p, noise), holm_p in zip(pairs, tested, corrected, strict=True)
     ]
-    return Significance(alone, differences)
+    return Significance(alone, differences, [noise for _, _, noise in single])
 
 
 def holm_corrected(p_values: Sequence[float]) -> list[float]:
@@ -191,7 +219,7 @@ def holm_corrected(p_values: Sequence[float]) -> list[float]:
     return np.minimum(ascending, 1)[np.argsort(order)].tolist()
 
 
-def _test(folds: Sequence[_Fold], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float, Noise]:
+def _test(folds: Sequence[_Fold | _Corpus], signs: Mapping[int, int], lowest: float) -> tuple[Estimate, float, Noise]:
     values, parts = zip(*(fold.contrast(signs) for fold in folds), strict=True)
     value, noise = sum(values), combined(parts)
     margin = noise.margin(LEVEL)

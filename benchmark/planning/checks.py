@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from benchmark.errors import InputError
-from benchmark.planning.run import Run
+from benchmark.planning.run import Run, by_corpus
 from benchmark.store.data_warnings import data_warnings
 
 log = logging.getLogger("nerbench")
@@ -17,7 +17,7 @@ def check_systems(runs: Sequence[Run]) -> None:
         with plugin.contained():
             for trial in run.config.trials(budget):
                 system = run.config.create(budget, trial)
-                if (key := (plugin.name, repr(system.options))) not in checked:
+                if (key := (plugin.name, repr(system.options), repr(run.record.corpus.types))) not in checked:
                     checked.add(key)
                     try:
                         system.check(run.record.corpus.types)
@@ -26,10 +26,11 @@ def check_systems(runs: Sequence[Run]) -> None:
 
 
 def warn_about_data(runs: Sequence[Run]) -> None:
-    left_out = runs[0].record.facts.left_out if runs[0].record.facts else []
-    for warning in data_warnings([run.record for run in runs]):
-        if warning not in left_out:  # the readers have said that
-            log.warning(warning)
+    for own in (corpora := by_corpus(runs)):
+        record = own[0].record
+        for warning in data_warnings([run.record for run in own]):
+            if warning not in (record.facts.left_out if record.facts else []):  # the readers have said that
+                log.warning(f"{record.corpus.name}: {warning}" if len(corpora) > 1 else warning)
     without_text = (run for run in runs if run.config.plugin.system.reads_unlabelled and not run.split.unlabelled)
     if names := dict.fromkeys(run.config.plugin.label for run in without_text):
         log.warning(f"{', '.join(names)}: there is no unlabelled text to learn from; give some with --unlabelled")

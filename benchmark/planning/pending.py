@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
-from benchmark.planning.run import Run
+from benchmark.planning.run import Run, by_corpus
 from benchmark.store.contents import Contents
 from benchmark.store.data_versions import may_supersede
 from benchmark.store.record import Record
@@ -29,8 +29,10 @@ def find_pending(runs: Sequence[Run], contents: Contents, experiment: Experiment
     pending = Pending()
     for run in {id(run.config): run for run in runs}.values():
         pending.marked.extend(adopt(contents.runs, run.record, run.config.plugin))
-    if any(stored.status == "finished" and may_supersede(runs[0].record, stored.unrenamed) for stored in contents.runs):
-        pending.corrections.append(runs[0].record)
+    current = [stored.unrenamed for stored in contents.runs if stored.status == "finished"]
+    for first, *_ in by_corpus(runs):
+        if any(may_supersede(first.record, record) for record in current):
+            pending.corrections.append(first.record)
     by_key = contents.by_key()
     for run in runs:
         found = by_key.get(run.record.identity.key)

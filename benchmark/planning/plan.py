@@ -13,6 +13,7 @@ from benchmark.documents import Corpus, EntityType, Size
 from benchmark.errors import InputError
 from benchmark.experiment import Experiment
 from benchmark.planning.configs import configure_systems, step_reference
+from benchmark.planning.corpora import for_each_corpus
 from benchmark.planning.members import with_planned_members
 from benchmark.planning.repeats import earlier_trials, without_needless_seeds
 from benchmark.planning.rerun import data_settings, draw_settings, system_settings
@@ -34,6 +35,16 @@ log = logging.getLogger("nerbench")
 def plan_runs(experiment: Experiment, contents: Contents | None = None) -> list[Run]:
     """`contents` is what the results folder holds, whose subsets and trials are used again."""
     contents = contents or Contents([], [])
+    plans = [_plan_corpus(own, contents) for own in for_each_corpus(experiment)]
+    if len(plans) == 1:
+        return plans[0]
+    # Two names for the same documents would give each run twice.
+    runs = {run.record.identity.key: run for plan in reversed(plans) for run in plan}
+    kept = [run for plan in plans for run in plan if runs[run.record.identity.key] is run]
+    return with_planned_members([replace(run, detail=f"{run.record.corpus.name}, {run.record.place}") for run in kept])
+
+
+def _plan_corpus(experiment: Experiment, contents: Contents) -> list[Run]:
     if not any(experiment.budgets) and (experiment.subsets != FEWEST or experiment.steps == OWN_STEPS):
         log.warning("--subsets and --steps act only on --budgets above 0, and there is none")
     recipe = experiment.recipe or ("quick" if experiment.is_on_sample else "paper")
@@ -80,6 +91,7 @@ def load_data(experiment: Experiment) -> tuple[Corpus, DataVersion, list[str]]:
         token_column=experiment.token_column,
         group=experiment.group,
     )
+    assert not isinstance(experiment.dataset, tuple)
     source = read_sources(experiment.dataset, roles, reading)
     corpus = select_types(source, experiment.types, experiment.rename, experiment.questions)
     for doubt in doubts_about(corpus.documents):

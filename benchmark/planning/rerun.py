@@ -18,7 +18,15 @@ from benchmark.system import PinsResources
 
 _SOURCES = ("dataset", "train", "validation", "test")
 _AS_GIVEN = {"types", "rename", "format", "encoding", "offsets", "tag_column", "token_column", "group"}
-_AS_GIVEN |= {"max_train", "max_validation", "max_test", "forgetting", "squad_questions", "test_on_validation"}
+_AS_GIVEN |= {
+    "max_train",
+    "max_validation",
+    "max_test",
+    "forgetting",
+    "squad_questions",
+    "test_on_validation",
+    "out_of_fold",
+}
 
 
 def data_settings(experiment: Experiment) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """A run: one system, trained on one split with one seed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmark.lists import grouped
 from benchmark.planning.system_config import SystemConfig
 from benchmark.protocols.probes import Probe
 from benchmark.protocols.splits import Split
@@ -50,3 +52,7 @@ class Run:
         """False for a system that needs training documents and gets none. It scores 0."""
         system = self.config.plugin.system
         return self.record.identity.budget != 0 or system.zero_shot or not system.learns()
+
+
+def by_corpus(runs: Iterable[Run]) -> list[list[Run]]:
+    return list(grouped(runs, lambda run: (run.record.identity.test_set, run.record.identity.training_set)).values())

@@ -15,7 +15,7 @@ from benchmark.hashing import hash_documents, hash_value
 from benchmark.protocols.amounts import RANDOM, WHOLE, Amount
 from benchmark.protocols.budgets import Subset, SubsetRecord, choose_subset
 from benchmark.protocols.facts import DataFacts
-from benchmark.protocols.folds import cut_corpus, drawn_sample, fixed_sample, permutations
+from benchmark.protocols.folds import Permutation, cut_corpus, drawn_sample, fixed_sample, permutations
 from benchmark.protocols.unlabelled import HeldOutText, read_unlabelled
 
 log = logging.getLogger("nerbench")
@@ -66,12 +66,15 @@ class Splitter:
 
     def __init__(self, corpus: Corpus, experiment: Experiment, left_out: Sequence[str] = ()) -> None:
         self.corpus, self._group, self._left_out = corpus, experiment.group or "", list(left_out)
-        splits, self._cut = cut_corpus(corpus.splits, corpus.name, experiment.group)
+        given = {"all": corpus.documents} if experiment.out_of_fold else corpus.splits
+        splits, self._cut = cut_corpus(given, corpus.name, experiment.group)
         orders = permutations(splits)
+        if experiment.out_of_fold:
+            orders = [Permutation((*order.train, order.validation), "", order.test) for order in orders]
         self.folds = {
             number: Split(
                 fixed_sample([document for name in order.train for document in splits[name]], experiment.max_train),
-                fixed_sample(splits[order.validation], experiment.max_validation),
+                fixed_sample(splits.get(order.validation, ()), experiment.max_validation),
                 fixed_sample(splits[order.test], experiment.max_test),
             )
             for number, order in enumerate(orders, 1)

@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 import benchmark
-from benchmark import Document, Mention, Model, Span, unknown
+from benchmark import Document, Mention, Model, Span
 from benchmark.corpora.entity_types import read_question_file
-from benchmark.corpora.pre_annotations import PRE_ANNOTATIONS, certainty, least_certain_first
+from benchmark.corpora.pre_annotations import TOOLS, certainty, least_certain_first, pre_annotations, require_tool
 from benchmark.corpora.streams import stream_batches
 from reports.commands.arguments import (
     Device,
@@ -44,18 +44,18 @@ def predict(
     device: Device = None,
     set: Annotated[Repeated, flag(None, "int8=true", "An option of the model's system. Repeatable.")] = None,
     env: Env = None,
-    to: Annotated[Text, flag(None, "|".join(PRE_ANNOTATIONS), "Print pre-annotations, least certain first.")] = None,
+    to: Annotated[Text, flag(None, "|".join(TOOLS), "Print pre-annotations, least certain first.")] = None,
 ) -> None:
     """Tag new text with a kept model, and print JSON Lines."""
-    if to and to.lower() not in PRE_ANNOTATIONS:
-        raise unknown("tool for --to", to, PRE_ANNOTATIONS)
+    if to:
+        require_tool(to)
     asked = (read_question_file(questions) if questions else {}) | assignments("--ask", ask)
     model = benchmark.load_model(
         run, questions=asked, device=device or "auto", options=own_options(set), env=own_python(env)
     )
     tagged = _tag(model, stream_batches(files or ["-"], encoding or "utf-8", by_line=lines))
     if to:
-        _print_pre_annotations(to.lower(), [pair for batch in tagged for pair in batch])
+        _print_pre_annotations(to, [pair for batch in tagged for pair in batch])
         return
     for batch in tagged:
         for document, mentions in batch:
@@ -78,4 +78,4 @@ def _print_pre_annotations(tool: str, tagged: Sequence[tuple[Document, list[Ment
     ]
     if any(d.spans for d in documents) and all(certainty(d) is None for d in documents):
         log.warning("this model gives no scores, so the documents stay in their own order")
-    print(PRE_ANNOTATIONS[tool](least_certain_first(documents)), end="")
+    print(pre_annotations(tool, least_certain_first(documents)), end="")

@@ -30,5 +30,7 @@ def report(
 
 def print_report(written: "reports.Report", as_json: bool = False) -> None:
     described = {"comparisons": written.comparisons, "notices": written.notices}
+    if written.overall:
+        described["overall"] = written.overall
     print(as_json_text(described) if as_json else written.summary)
     log.info(f"Report: {written.path} and {written.path.with_suffix('.html')}")

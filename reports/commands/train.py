@@ -62,8 +62,8 @@ def train_and_report(
     tune: Annotated[Repeated, flag("Systems", "lr=2e-5,1e-4", "One grid for all, chosen on validation.")] = None,
     trials: Annotated[int | None, flag("Systems", "N", "Tune each on N settings from its search space.")] = None,
     dataset: Annotated[
-        Text,
-        flag("Data", "X", "sample (default), buster, wnut17, bionlp13cg, ontonotes5, hf:ID or a path."),
+        Repeated,
+        flag("Data", "X", "A path, hf:ID, or a name such as wnut17, crossner or sample (default). Repeatable."),
     ] = None,
     train: Train = None,
     validation: Validation = None,

@@ -78,8 +78,12 @@ class Comparison:
         return compare([_counts(row) for row in self.ranked], self.amount.is_drawn, units=units)
 
     def letter(self, row: Row) -> str:
-        turns, position = divmod(self.rows.index(row), 26)
-        return chr(ord("a") + position) + (str(turns) if turns else "")
+        return letter_of(self.rows.index(row))
+
+
+def letter_of(number: int) -> str:
+    turns, position = divmod(number, 26)
+    return chr(ord("a") + position) + (str(turns) if turns else "")
 
 
 @dataclass(frozen=True, eq=False)

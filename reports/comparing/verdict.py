@@ -38,9 +38,12 @@ def verdict(comparison: Comparison) -> str:
         sentences.append("A fold has a single test document or group, so noise cannot be estimated.")
     if apart := [comparison.labels[row] for row in comparison.apart]:
         sentences.append(f"Not compared, as their folds or training subsets differ: {', '.join(apart)}.")
+    return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings_of(comparison))])
+
+
+def warnings_of(comparison: Comparison) -> list[str]:
     of_data = data_warnings([run.record for row in comparison.rows for run in row.runs])
-    warnings = [*warnings_about(comparison.labels), *(f"{warning}." for warning in of_data)]
-    return " ".join([*sentences, *(f"Warning: {warning}" for warning in warnings)])
+    return [*warnings_about(comparison.labels), *(f"{warning}." for warning in of_data)]
 
 
 def _alone(comparison: Comparison) -> list[str]:
@@ -65,7 +68,7 @@ def _winner(comparison: Comparison, order: list[int]) -> list[str]:
         lead = tested.between(best, second)
         sentences.append(
             f"That lead {'is beyond noise' if lead.is_significant else 'could be noise'} "
-            f"(95% interval {interval(lead.estimate)}; Holm-corrected p {_with_sign(lead.holm_p_value)})."
+            f"(95% interval {interval(lead.estimate)}; Holm-corrected p {p_with_sign(lead.holm_p_value)})."
         )
         if not lead.is_significant:
             sentences.append(_how_to_settle(comparison, tested, lead))
@@ -155,6 +158,6 @@ def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _with_sign(value: float) -> str:
+def p_with_sign(value: float) -> str:
     text = p_value(value)
     return text if text.startswith("<") else f"= {text}"

@@ -76,6 +76,10 @@ class Crf(SequenceTagger):
     def tag(self, words: list[str]) -> Sequence[int]:
         return list(map(int, self.tagger.tag(list(word_features(words)))))
 
+    def confidence(self, tags: Sequence[int]) -> Sequence[float]:
+        """The marginal probabilities. Those of O are never read."""
+        return [min(self.tagger.marginal(str(tag), at), 1.0) if tag else 1.0 for at, tag in enumerate(tags)]
+
 
 class Svm(SequenceTagger):
     """A linear support vector machine that tags each word on its own, one tag against the rest."""

@@ -26,6 +26,10 @@ class SequenceTagger(System):
     def tag(self, words: list[str]) -> Sequence[int]:
         """Gets at least one word."""
 
+    def confidence(self, tags: Sequence[int]) -> Sequence[float] | None:
+        """In each of the tags that `tag` has just returned, if it can tell."""
+        return None
+
     def fit(self, task: Task) -> None:
         self.tags = all_tags(kind.name for kind in task.types)
         number = {tag: index for index, tag in enumerate(self.tags)}
@@ -43,12 +47,11 @@ class SequenceTagger(System):
         self.tags = json.loads((folder / "tags.json").read_text())
 
     def predict(self, documents: Sequence[Document]) -> list[list[Span]]:
-        return [
-            tags_to_spans([self.tags[tag] for tag in self.tag(d.tokens)], d.words.starts, d.words.ends)
-            if d.words
-            else []
-            for d in documents
-        ]
+        return [self._spans(document) if document.words else [] for document in documents]
+
+    def _spans(self, document: Document) -> list[Span]:
+        tags, words = self.tag(document.tokens), document.words
+        return tags_to_spans([self.tags[tag] for tag in tags], words.starts, words.ends, self.confidence(tags))
 
 
 def word_shape(word: str) -> str:

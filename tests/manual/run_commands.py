@@ -24,7 +24,7 @@ from benchmark import convert_corpus, load_corpus
 ROOT = Path(__file__).parents[2]
 # Later pages reuse the runs of earlier ones, and the slowest come last.
 ORDER = (
-    "recommend gpu scale runs models architecture reports systems libraries combining adding-a-system "
+    "recommend audit gpu scale runs models architecture reports systems libraries combining adding-a-system "
     "protocols data reproducing measurements results"
 )
 PAGES = ["README.md", *(f"docs/{name}.md" for name in ORDER.split())]

@@ -221,8 +221,9 @@ def test_several_corpora_get_a_table_of_systems_by_corpus(report):
     report()
     report(systems="gazetteer", dataset="sample")
     header, _, gazetteer, lossy = cells(report.table("systems-by-corpus.md"))
-    assert header == ["System", "sample", "toy"]
-    assert (gazetteer, lossy[1]) == (["gazetteer", "0.00", "**100.00**"], "–")
+    assert header == ["", "System", "sample", "toy", "Average", "Mean rank"]
+    assert gazetteer == ["a", "gazetteer", "0.00", "**100.00**<sup>b</sup>", "50.00", "1.00"]
+    assert (lossy[2], lossy[4:]) == ("–", ["–", "–"])
 
 
 def test_detection_ignores_types(report, plugin):

@@ -19,8 +19,8 @@ def test_repeats_of_a_list_flag_add_up(nerbench, toy_corpus, every_seed):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "--dataset a --dataset=b",
-        "forgetting --dataset a --dataset b",
+        "--train a --train=b",
+        "forgetting --train a --train b",
         "data --test a --test b",
         "report --out a --out b",
     ],
