@@ -10,7 +10,7 @@ from benchmark.metrics.strings import UNLABELLED, StringUses, string_of
 
 Kind = Literal["missing", "wrong type", "wrong boundary", "spurious"]
 
-# These were chosen on the corpora that tests/accuracy/audit.py names for that.
+# Set by judgement; tests/accuracy/audit.py measures the result.
 _WITHOUT_A_SCORE = 0.6  # the confidence of a system that gives none
 _MODELS_WEIGH = 2  # as much as so many other uses of the string
 _TRUST: dict[Kind, float] = {"missing": 1, "wrong type": 1, "wrong boundary": 0.6, "spurious": 0.7}

@@ -3,7 +3,7 @@
 python tests/accuracy/audit.py OUT CORPUS [SEED ...]
 
 Of 2,000 training sentences, 100 get one label dropped or retyped. A suspect counts if it overlaps that label.
-The audit's constants were chosen on wnut17 and bionlp13cg. The comparison needs: pip install cleanlab
+The comparison needs: pip install cleanlab
 """
 
 import random
