@@ -26,7 +26,7 @@ for mention in load_model(".").tag("Some text to tag."):
 ```"""
 _ONNX = """The folder `onnx` works by itself:
 
-    pip install onnxruntime tokenizers
+    pip install onnxruntime "tokenizers<1"
     echo "Some text to tag." | python onnx/tag.py
 
 `--int8` takes the smaller and faster file. In Python, `tag.Tagger().tag(text)` gives the same.

@@ -105,7 +105,7 @@ def _runner_up(standing: Standing, other: dict[str, Any]) -> str:
         line += f", after {share:.0%} of its training"
     ours, theirs = (100 * finalist.validated.scores.micro.f1 for finalist in standing.finalists)
     line += f". On validation it was {abs(ours - theirs):.1f} points {'ahead' if theirs > ours else 'behind'}"
-    if not standing.gap:
+    if not standing.gap or (share < standing.finalists[0].share and theirs < ours):  # a lead from longer training
         return f"{line}."
     line += f" (95% interval {interval(standing.gap.estimate, digits=1)})"
     if is_beyond_noise(standing.gap):

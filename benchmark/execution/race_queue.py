@@ -98,15 +98,19 @@ class RaceQueue(RunQueue):
         for entry in openers:
             if entry not in cut_off and self._fits(*promotions[:1], entry):
                 yield self._longer_start(entry, openers, promotions[:1])
+        settings = [path for path in halving.new_settings() if self._may_be_allowed(path[0]) and self._fits(*path)]
+        finalists = self.finalists()
+        leading = {entry.system for entry in finalists}
+        yield from (path[0] for path in settings if path[0].system in leading and self._is_cheap(path[-1]))
         yield from promotions
         yield from filter(self._fits, openers)
-        choice = [entry for entry in self.finalists()[:1] if not self.plan.runs[entry].config.step_limit]
+        choice = [entry for entry in finalists[:1] if not self.plan.runs[entry].config.step_limit]
         curve = [entry for own in choice for entry in self.plan.curves[own.system]]
         if curve and curve[0].state == "waiting" and self._seconds(curve[0]) < _FOR_A_CURVE * self.clock.limit:
             yield from filter(self._fits, curve[:1])
         curve = [entry for entry in curve if entry.state == "waiting" and self._fits(entry)]
         yield from filter(self._is_cheap, curve)
-        yield from (path[0] for path in halving.new_settings() if self._may_be_allowed(path[0]) and self._fits(*path))
+        yield from (path[0] for path in settings)
         yield from curve
 
     def _longer_start(self, opener: Entry, openers: Sequence[Entry], promised: Sequence[Entry]) -> Entry:

@@ -10,17 +10,23 @@ from torch import Tensor, nn
 
 from systems.timing import timed
 
+_CLEAR_GAIN = 0.8  # of the time; a smaller gain could be noise, and is not worth the rounding
+
 
 @functools.cache
 def int8_is_faster() -> bool:
     """On a layer of BERT-base's shape. A CPU may lack the instructions, and a later torch the kernels."""
+
+    def seconds(layer: nn.Module, tokens: int) -> float:
+        return min(timed(partial(layer, torch.randn(tokens, 768))) for _ in range(5))
+
     with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast("cpu", enabled=False):
-        layer, tokens = nn.Linear(768, 3072), torch.randn(32, 768)
+        exact = nn.Linear(768, 3072)
         try:
-            exact, rounded = (min(timed(partial(run, tokens)) for _ in range(7)) for run in (layer, _Int8Linear(layer)))
+            rounded = _Int8Linear(exact)
+            return all(seconds(rounded, tokens) < _CLEAR_GAIN * seconds(exact, tokens) for tokens in (32, 512))
         except (AttributeError, RuntimeError):
             return False
-    return rounded < exact
 
 
 def int8_copy(model: nn.Module) -> nn.Module:
@@ -38,22 +44,16 @@ def _is_wide(layer: nn.Linear) -> bool:
 
 
 class _Int8Linear(nn.Module):
-    """torch rounds all tokens on one scale, so each is first scaled by itself, or its batch would decide its error."""
+    """torch rounds all the tokens of a pass on one scale, so an answer depends a little on its batch."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        weight, self.bias = layer.weight.detach(), layer.bias
+        weight, bias = layer.weight.detach(), None if layer.bias is None else layer.bias.detach()
         # With 7 bits for the weights, since a CPU without VNNI instructions overflows on 8.
-        steps, zeros = _largest(weight)[:, 0] / 63, torch.zeros(len(weight), dtype=torch.long)
+        steps, zeros = weight.abs().amax(dim=1).clamp_min(1e-12) / 63, torch.zeros(len(weight), dtype=torch.long)
         with warnings.catch_warnings(action="ignore"):  # that torchao is to replace it, which is slower on a CPU
             rounded = torch.quantize_per_channel(weight, steps, zeros, 0, torch.qint8)
-            self.packed = torch.ops.quantized.linear_prepack(rounded, None)
+            self.packed = torch.ops.quantized.linear_prepack(rounded, bias)
 
     def forward(self, values: Tensor) -> Tensor:
-        scale = _largest(values)
-        output = torch.ops.quantized.linear_dynamic(values / scale, self.packed, reduce_range=False).mul_(scale)
-        return output if self.bias is None else output.add_(self.bias)
-
-
-def _largest(rows: Tensor) -> Tensor:
-    return rows.abs().amax(dim=-1, keepdim=True).clamp_min(1e-12).float()
+        return torch.ops.quantized.linear_dynamic(values.float(), self.packed, reduce_range=False)

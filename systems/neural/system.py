@@ -161,7 +161,7 @@ class NeuralSystem(ModelSystem):
             self._int8_model = None
             return self.model(**inputs)
         if not int8_is_faster():
-            self.monitor.note("int8 is no faster on this CPU, so it predicted without")
+            self.monitor.note("int8 is not clearly faster on this CPU, so it predicted without")
             return self.model(**inputs)
         self._int8_model = self._int8_model or int8_copy(self.model)
         return self._int8_model(**inputs)

@@ -1,4 +1,4 @@
-"""Finds named entities with the model in this folder. It needs only: pip install onnxruntime tokenizers
+"""Finds named entities with the model in this folder. It needs only: pip install onnxruntime 'tokenizers<1'
 
     python tag.py [--int8] < one-text-a-line.txt
 
@@ -18,7 +18,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
+import tokenizers
 from tokenizers import Regex, Tokenizer, pre_tokenizers
+
+if not tokenizers.__version__.startswith("0."):  # version 1 cannot cut a text into words for us
+    raise ImportError(f"this needs tokenizers below 1, not {tokenizers.__version__}: pip install 'tokenizers<1'")
 
 # Runs of letters and digits, and any other character alone. Scripts without spaces get a word for each character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
