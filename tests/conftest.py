@@ -54,8 +54,14 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def draft_figures(request, monkeypatch):
-    """Every figure is built, but only the tests of reports paint it, and in print quality if marked `printed`."""
+    """Only the tests of reports paint figures, and in print quality if marked `printed`.
+
+    The others still build them, except that tests of the harness and commands skip the three that every report has.
+    """
     if request.path.name not in PAINTING:
+        if request.path.name != "test_serving.py" and {"benchmark", "commands"} & set(request.path.parts[-3:]):
+            for chart in ("charts.per_type_chart", "charts.cost_chart", "serving.serving_chart"):
+                monkeypatch.setattr(f"reports.figures.{chart}", lambda comparison: None)
         monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda engine, figure: None)
         monkeypatch.setattr(drawing.Figure, "savefig", lambda figure, file, **settings: file.write(b"unpainted"))
     if not request.node.get_closest_marker("printed"):
