@@ -9,7 +9,6 @@ from typing import Any
 from benchmark.execution.choice import is_beyond_noise, is_much_cheaper, significance
 from benchmark.execution.standing import Finalist, Standing
 from benchmark.metrics.learning_curve import LearningCurve
-from benchmark.planning.race import in_words
 from benchmark.store.record import ON_VALIDATION
 from benchmark.store.stored import StoredRun
 from benchmark.wording import duration, plural, rounded
@@ -69,8 +68,7 @@ def recommendation(standing: Standing, folder: Path) -> Recommendation:
 
 def _described(run: StoredRun) -> dict[str, Any]:
     record, tested, cost = run.record, significance([run]), serving_cost([run.record])
-    changed = {name: record.options[name] for name in record.changed if name not in record.resources}
-    details = ", ".join(filter(None, [backbone(Row([run], {})), in_words(changed)]))
+    details = ", ".join(filter(None, [backbone(Row([run], {})), *record.changes]))
     is_raced = record.corpus.name.endswith(ON_VALIDATION)
     return {
         "system": record.identity.system,

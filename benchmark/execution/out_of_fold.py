@@ -1,12 +1,12 @@
 """Predicting every labelled document with models that were trained on the others."""
 
 from benchmark.documents import Document, Span
-from benchmark.errors import ContractError, InputError
+from benchmark.errors import ContractError
 from benchmark.execution.queue import Progress
 from benchmark.execution.run import carry_out
 from benchmark.experiment import Experiment
 from benchmark.lists import grouped
-from benchmark.planning.corpora import for_each_corpus
+from benchmark.planning.corpora import on_one_corpus
 from benchmark.planning.plan import plan_runs
 from benchmark.planning.run import Run
 from benchmark.store.contents import Contents
@@ -19,9 +19,7 @@ def predict_out_of_fold(
     experiment: Experiment, progress: Progress
 ) -> tuple[list[Document], dict[str, list[list[Span]]]]:
     """The documents, and each system's spans for each of them."""
-    experiment, *others = for_each_corpus(experiment)
-    if others:
-        raise InputError(f"audit takes one corpus, such as {experiment.dataset}")
+    experiment = on_one_corpus(experiment, "audit")
     folded = experiment.model_copy(update={"out_of_fold": True, "folds": None, "out": experiment.out / AUDIT_FOLDER})
     runs: list[Run] = []
 

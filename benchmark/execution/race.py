@@ -20,7 +20,7 @@ from benchmark.execution.workers import run_in_workers
 from benchmark.experiment import Experiment
 from benchmark.lists import grouped
 from benchmark.planning.checks import check_systems, release_interpreters, warn_about_data
-from benchmark.planning.corpora import for_each_corpus
+from benchmark.planning.corpora import on_one_corpus
 from benchmark.planning.pending import Pending, find_pending
 from benchmark.planning.race import plan_race
 from benchmark.planning.run import Run
@@ -42,9 +42,7 @@ def race(
 ) -> Standing:
     """`tell` gets the standing after every run, so that an interruption leaves an answer."""
     check_sbatch(experiment)
-    experiment, *others = for_each_corpus(experiment)
-    if others:
-        raise InputError(f"recommend takes one corpus, such as {experiment.dataset}")
+    experiment = on_one_corpus(experiment, "recommend")
     if "systems" in experiment.model_fields_set:
         try_plugins(experiment)
     return _Race(experiment, clock, limits, progress, tell).run()
@@ -124,7 +122,7 @@ class _Race:
         with self.store.locked():
             for entry, stored in self.queue.stored.items():
                 if entry not in best and stored.has_model:  # each may take gigabytes
-                    self.store.discard(self.store.root.joinpath(*stored.folder.parts[-4:], "model"))
+                    self.store.discard(stored.folder / "model")
 
     def _standing(self) -> Standing:
         queue, plan = self.queue, self.plan

@@ -15,3 +15,10 @@ def for_each_corpus(experiment: Experiment) -> list[Experiment]:
             raise InputError(f"--{role} replaces a split of one corpus, but --dataset names {len(names)}")
     recipe = experiment.recipe or "paper"  # the same for all, even if the sample is among them
     return [experiment.model_copy(update={"dataset": name, "recipe": recipe}) for name in names]
+
+
+def on_one_corpus(experiment: Experiment, command: str) -> Experiment:
+    first, *others = for_each_corpus(experiment)
+    if others:
+        raise InputError(f"{command} takes one corpus, such as {first.dataset}")
+    return first

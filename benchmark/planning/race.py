@@ -76,7 +76,8 @@ class RacePlan:
         for share in _CURVE if system.learns() else ():
             if (size := math.ceil(share * documents)) >= _FEWEST_ON_A_CURVE:
                 self.curves[label].append(entry := on_documents.get(share) or Entry(label, share))
-                self.runs.setdefault(entry, self._run(*settings[0], size=size))
+                if entry not in self.runs:
+                    self.runs[entry] = self._run(*settings[0], size=size)
 
     def _run(self, config: SystemConfig, words: str, steps: int | None = None, size: int | None = None) -> Run:
         config = (
@@ -139,8 +140,8 @@ def _settings(config: SystemConfig) -> Iterator[tuple[SystemConfig, str]]:
     points = config.trials(None)
     for point in points:
         changed = {name: value for name, value in point.items() if value != points[0][name]}
-        yield replace(config, values={**config.values, **changed}, trial_count=None), in_words(changed)
+        yield replace(config, values={**config.values, **changed}, trial_count=None), _in_words(changed)
 
 
-def in_words(values: Mapping[str, Any]) -> str:
+def _in_words(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())

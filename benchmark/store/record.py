@@ -154,6 +154,11 @@ class Record(_Frozen):
         return f"fold {identity.fold}{amount}, seed {identity.seed}"
 
     @property
+    def changes(self) -> list[str]:
+        """What was set away from the recipe, as `name=value`, apart from models and files."""
+        return [f"{name}={self.options[name]}" for name in self.changed if name not in self.resources]
+
+    @property
     def losing_trials(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.values != self.chosen]
 

@@ -162,8 +162,7 @@ def _unlabelled(row: Row) -> str:
 
 
 def _changes(row: Row) -> str:
-    changed = [f"{name}={row.record.options[name]}" for name in row.record.changed if name not in row.record.resources]
-    return f"set away from the recipe: {', '.join(changed)}" if changed else ""
+    return f"set away from the recipe: {', '.join(changes)}" if (changes := row.record.changes) else ""
 
 
 def _steps(row: Row) -> str:

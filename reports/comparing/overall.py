@@ -80,8 +80,7 @@ class Overall:
 
 
 def _setup(comparison: Comparison, row: Row) -> str:
-    changed = (f"{name}={row.record.options[name]}" for name in row.record.changed if name not in row.record.resources)
-    return ", ".join([comparison.labels[row], f"recipe {row.record.recipe}", *changed])
+    return ", ".join([comparison.labels[row], f"recipe {row.record.recipe}", *row.record.changes])
 
 
 def find_overalls(comparisons: Sequence[Comparison]) -> list[Overall]:
