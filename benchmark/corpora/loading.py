@@ -164,7 +164,9 @@ def _read(name: str, reading: Reading) -> Source:
     splits = read_source(str(path), reading)
     path = path.resolve()
     own_questions = [file for file in [path / "questions.toml"] if file.is_file()]
-    return Source(path.name if path.is_dir() else path.stem, splits, member.note if member else "", own_questions)
+    if member:
+        return Source(path.name, splits, member.note, [member.questions_file, *own_questions])
+    return Source(path.name if path.is_dir() else path.stem, splits, "", own_questions)
 
 
 def _with_unique_ids(splits: Mapping[str, Sequence[Document]]) -> dict[str, list[Document]]:

@@ -35,7 +35,7 @@ _CROSSNER_FILES = {
 _CROSSNER_NOTE = "CrossNER is by Liu et al. (2021), MIT licence."
 SUITE_PARTS = {_CROSSNER_NOTE: "domain of CrossNER"}  # for a caption, by the note that a suite's corpora share
 SUITE_MEMBERS = {
-    name: NamedCorpus(name, _CROSSNER_NOTE, f"{_CROSSNER}/{domain}", files)
+    name: NamedCorpus(name, _CROSSNER_NOTE, f"{_CROSSNER}/{domain}", files, questions_of="crossner")
     for domain, files in _CROSSNER_FILES.items()
     for name in [f"crossner/{domain}"]
 }

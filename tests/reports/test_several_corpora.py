@@ -82,6 +82,7 @@ def test_crossner_is_five_corpora_that_are_downloaded_and_checked(monkeypatch):
         "literature",
         ["train", "validation", "test"],
     ) and "Liu" in corpus.note
+    assert [kind.question for kind in corpus.types] == ["Who is the writer?"]
     with pytest.raises(InputError, match="checksum"):
         load_corpus("crossner/ai")
 
