@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from benchmark.metrics.mistakes import KINDS
-from benchmark.metrics.significance import Estimate
+from benchmark.metrics.significance import LEVEL, Estimate
 from benchmark.wording import duration, plural, rounded
 from reports.comparing import verdict
 from reports.comparing.comparisons import Comparison
@@ -141,12 +141,18 @@ def _faster(comparison: Comparison) -> list[str]:
     ranking, costs = comparison.ranking, serving_costs(comparison.ranking)
     if not (comparison.significance and ranking[0] in costs):
         return []
-    best, beaten = ranking[0], comparison.beaten_by(ranking[0])
-    alike = (row for row in costs if row not in beaten and row.record.hardware == best.record.hardware)
+    best, *rivals = ranking
+    # By the uncorrected test: the correction guards against claiming a lead, and here the claim is that there is none.
+    close = [best, *(row for row in rivals if row in costs and comparison.lead(best, row).p_value >= LEVEL)]
+    alike = (row for row in close if row.record.hardware == best.record.hardware)
     fastest = min(alike, key=lambda row: costs[row].p50_ms)
     if (times := costs[best].p50_ms / max(costs[fastest].p50_ms, 1e-6)) < _MUCH_FASTER:
         return []
-    return [f"If speed matters, {comparison.labels[fastest]} is {rounded(times)} times as fast, and not clearly worse."]
+    gap = 100 * (best.score("micro").mean - fastest.score("micro").mean)
+    return [
+        f"If speed matters, {comparison.labels[fastest]} is {rounded(times)} times as fast. "
+        f"It is {gap:.2f} points behind, which could be noise."
+    ]
 
 
 def _training(comparison: Comparison) -> list[str]:

@@ -9,7 +9,7 @@ from benchmark.documents import EntityType
 from benchmark.files import slug
 from benchmark.hashing import hash_value
 from benchmark.lists import grouped
-from benchmark.metrics.significance import METRICS, Counts, Estimate, Significance, compare
+from benchmark.metrics.significance import METRICS, Counts, Difference, Estimate, Significance, compare
 from benchmark.protocols.amounts import Amount
 from benchmark.protocols.facts import DataFacts
 from benchmark.store.contents import MissingRun
@@ -107,6 +107,10 @@ class Comparison:
     def beaten_by(self, row: Row, metric: str = "micro") -> list[Row]:
         tested = self.significance.get(metric) if row in self.ranked else None
         return [self.ranked[other] for other in tested.beaten_by(self.ranked.index(row))] if tested else []
+
+    def lead(self, one: Row, other: Row) -> Difference:
+        """In micro-F1, of two ranked rows, where there is a test."""
+        return self.significance["micro"].between(self.ranked.index(one), self.ranked.index(other))
 
     def letter(self, row: Row) -> str:
         return letter_of(self.rows.index(row))

@@ -48,7 +48,8 @@ def how_it_was_made(labels: Labels) -> list[str]:
 def hardware_note(rows: Iterable[Row]) -> str:
     hardware = sorted({run.record.hardware for row in rows for run in row.runs} - {""})
     caveat = ", so times are not comparable" if len(hardware) > 1 else ""
-    return f"Measured on {' and '.join(hardware)}{caveat}."
+    # Records keep the plural, so that those of one machine stay equal from release to release.
+    return f"Measured on {' and '.join(hardware).replace(', 1 threads', ', 1 thread')}{caveat}."
 
 
 def runs_note(rows: Sequence[Row]) -> str:

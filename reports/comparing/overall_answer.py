@@ -12,7 +12,7 @@ from reports.comparing.notes import hardware_note
 from reports.comparing.overall import Overall
 from reports.comparing.serving import serving_costs
 from reports.comparing.terms import about
-from reports.comparing.verdict import interval, is_tie, noise_in, seed_caveat, warnings_of
+from reports.comparing.verdict import doubtful_leads, interval, is_tie, noise_in, seed_caveat, warnings_of
 
 _COUNTS_AND_PLURALS = re.compile(r"[\d,]+|\bha(s|ve)\b|s\b")
 
@@ -64,8 +64,8 @@ def _sureness(overall: Overall) -> str:
         return "A corpus has a single test document or group, so noise cannot be estimated."
     if len(names) > 1 and not is_tie(*(overall.averages[name] for name in names[:2])):
         sentences.append(f"On these corpora that lead {noise_in(tested.between(0, 1))}.")
-    if rest := [name for at, name in enumerate(names) if at > 1 and at not in tested.beaten_by(0)]:
-        sentences.append(f"Its lead over {', '.join(rest)} could be noise.")
+    leads = {name: tested.between(0, at) for at, name in enumerate(names) if at > 1}
+    sentences += doubtful_leads("Its lead", leads, tested)
     return " ".join([*sentences, *dict.fromkeys(caveat for c in overall.comparisons for caveat in seed_caveat(c))])
 
 

@@ -1,6 +1,7 @@
 """What won, by how much, and whether that is beyond noise, in plain sentences."""
 
 import math
+from collections.abc import Mapping
 from itertools import combinations
 from statistics import fmean
 
@@ -55,17 +56,28 @@ def sureness(comparison: Comparison) -> list[str]:
     best, *rivals = comparison.ranking
     sentences = []
     if rivals and not _has_tie(comparison):
-        lead = tested.between(comparison.ranked.index(best), comparison.ranked.index(rivals[0]))
+        lead = comparison.lead(best, rivals[0])
         sentences.append(f"That lead {noise_in(lead)}.")
         if not lead.is_significant:
             sentences.append(_how_to_settle(comparison, tested, lead))
     if others := rivals[1:]:
-        rest = [comparison.labels[row] for row in others if row not in comparison.beaten_by(best)]
         whose = f"The lead of {comparison.labels[best]}" if _has_tie(comparison) else "Its lead"
-        sentences.append(
-            f"{whose} over {', '.join(rest)} could be noise." if rest else f"{whose} over the rest is beyond noise."
-        )
+        leads = {comparison.labels[row]: comparison.lead(best, row) for row in others}
+        sentences += doubtful_leads(whose, leads, tested) or [f"{whose} over the rest is beyond noise."]
     return [*sentences, *seed_caveat(comparison)]
+
+
+def doubtful_leads(whose: str, leads: Mapping[str, Difference], tested: Significance) -> list[str]:
+    """With few seeds, even a large lead can fail only the correction. A reader must not take that for a tie."""
+    noise = [name for name, lead in leads.items() if lead.p_value >= LEVEL]
+    likely = [name for name, lead in leads.items() if name not in noise and not lead.is_significant]
+    sentences = [f"{whose} over {', '.join(noise)} could be noise."] if noise else []
+    if likely:
+        sentences.append(
+            f"{whose} over {', '.join(likely)} passes the test alone, "
+            f"but not once all {len(tested.differences)} pairs are allowed for."
+        )
+    return sentences
 
 
 def noise_in(lead: Difference) -> str:

@@ -31,6 +31,7 @@ _STYLE: Any = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "text.parse_math": False,  # a dollar sign in a type's name is text
+    "text.hinting": "none",  # so that text is as wide in the saved files as it was when the margins were set
     "savefig.dpi": 300,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }

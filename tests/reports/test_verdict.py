@@ -65,6 +65,24 @@ def test_an_unsettled_lead_gets_its_cause_and_a_remedy(against_gazetteer):
     assert re.search(r"from the spread between seeds\. If the lead holds, about \d+ more seed", few_seeds)
 
 
+def test_a_lead_that_fails_only_the_correction_is_no_reason_to_take_the_faster_system(nerbench, plugin, toy_corpus):
+    name, rows = plugin("Partial", PARTIAL), {"slow": (0, 1.0), "middling": (1, 0.1), "quick": (6, 0.001)}
+    variants = "".join(f"{row} = {{ system = '{name}', blind = {blind} }}\n" for row, (blind, _) in rows.items())
+    Path("job.toml").write_text(f"dataset = 'toy'\nsystems = {list(rows)}\n[variants]\n{variants}")
+    nerbench("--config=job.toml")
+    for row, (_, seconds) in rows.items():
+        [path] = Path("results/runs/toy", row).glob("*/run.json")
+        record = json.loads(path.read_text())
+        record["serving"]["latencies"] = [seconds] * len(record["serving"]["latencies"])
+        path.write_text(json.dumps(record))
+    [comparison] = json.loads(nerbench("report", "--json").out)["comparisons"]
+    [pair] = [p for p in comparison["pairs"] if p["first"].startswith("slow") and p["second"].startswith("quick")]
+    assert pair["p"] < 0.05 and not pair["significant"]
+    said = " ".join(nerbench("report").out.split())
+    assert "Its lead over quick passes the test alone, but not once all 3 pairs are allowed for." in said
+    assert "If speed matters, middling is 10 times as fast." in said
+
+
 def test_only_the_fewest_documents_get_the_caveat_that_names_the_flag(against_gazetteer):
     grid = ["--set=keeps=0.2", "--budgets=20", "--seeds=1,2,3"]
     fewest = against_gazetteer(*grid).out
