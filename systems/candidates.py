@@ -64,7 +64,7 @@ def _encoders(train: Sequence[Document], has_gpu: bool, is_english: bool) -> Ite
             "msqa-plus",
             "msqa-plus",
             {"choose_threshold": False},
-            "with so few labels, a model that can answer questions has a lead",
+            "with so few labels, a model that can answer questions may lead",
         )
 
 
