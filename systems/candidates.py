@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from benchmark import Document, count_overlapping
 
 _SECONDS_FOR_AN_ENCODER = 60  # in less, it could hardly be loaded
+_SECONDS_FOR_LARGE_ON_CPU = 3600  # its shortest useful training takes a quarter of that
 _NESTED_SHARE = 0.05
 _LONG_WORDS, _SHORT_WINDOW = 150, 128
 _FEW_MENTIONS_A_TYPE, _MOST_QUESTIONS_ON_CPU = 20, 10
 _BASE, _SMALL, _MULTILINGUAL = "FacebookAI/roberta-base", "distilbert/distilroberta-base", "FacebookAI/xlm-roberta-base"
+_LARGE = "FacebookAI/roberta-large"
 
 
 class Candidate(NamedTuple):
@@ -38,13 +40,13 @@ def suggest_candidates(train: Sequence[Document], has_gpu: bool, seconds: float)
         remarks.append(f"Neural taggers are left out, as nesting puts {nested:.0%} of the mentions out of their reach.")
     if (language := _language(train)) != "en":
         remarks.append(f"The text is not English (it looks like '{language}'), so the encoder is multilingual.")
-    for candidate in _encoders(train, has_gpu, language == "en"):
+    for candidate in _encoders(train, has_gpu, language == "en", seconds):
         if not (is_nested and candidate.system == "tagger"):
             found.append(candidate._replace(options=candidate.options | shared))
     return found, remarks
 
 
-def _encoders(train: Sequence[Document], has_gpu: bool, is_english: bool) -> Iterator[Candidate]:
+def _encoders(train: Sequence[Document], has_gpu: bool, is_english: bool, seconds: float) -> Iterator[Candidate]:
     model = _MULTILINGUAL if not is_english else _BASE if has_gpu else _SMALL
     yield Candidate("span", "span", {"model": model}, "it classifies runs of words, and finds nested mentions too")
     yield Candidate(
@@ -56,6 +58,11 @@ def _encoders(train: Sequence[Document], has_gpu: bool, is_english: bool) -> Ite
         yield Candidate("span-small", "span", {"model": _SMALL}, "six layers tag twice as fast as twelve")
     else:
         yield Candidate("span-base", "span", {"model": _BASE}, "twelve layers may score higher, at twice the time")
+    if has_gpu or seconds >= _SECONDS_FOR_LARGE_ON_CPU:
+        on_cpu = {} if has_gpu else {"lr": 5e-5, "batch_size": 4}  # as in the study in docs/results.md
+        yield Candidate(
+            "span-large", "span", {"model": _LARGE, **on_cpu}, "24 layers may score higher still, but tag slowly"
+        )
     types = {span.type for document in train for span in document.spans}
     is_little = sum(len(document.spans) for document in train) <= _FEW_MENTIONS_A_TYPE * len(types)
     if is_little and (has_gpu or len(types) <= _MOST_QUESTIONS_ON_CPU):

@@ -19,6 +19,7 @@ def test_candidates_suit_the_corpus_and_the_machine():
     assert (list(usual), remarks) == (["gazetteer", "crf", "span", "tagger", "span-base"], "")
     assert "distil" in usual["span"]["model"] and "distil" not in suggested(has_gpu=True)[0]["span"]["model"]
     assert "msqa-plus" in suggested(count=10)[0]
+    assert "span-large" in suggested(seconds=3600)[0] and "span-large" in suggested(has_gpu=True)[0]
     assert list(suggested(seconds=20)[0]) == ["gazetteer", "crf"]
 
     nested, remarks = suggested(spans=((0, 3), (0, 11)))
