@@ -28,9 +28,7 @@ OPTIONS = {
     "base": {"model": "FacebookAI/roberta-base"},
     # Half the batch keeps it within 20 minutes on two cores.
     "large": {"model": "FacebookAI/roberta-large", "lr": 5e-5, "batch_size": 4},
-    "modern": {"model": "answerdotai/ModernBERT-base"},
     "qa": {"model": "deepset/tinyroberta-squad2"},
-    "ner": {"model": "dslim/bert-base-NER"},
 }
 TEACHERS = {"self-training": ["plain"], "distilled-vote": ["plain", "swap", "qa"]}
 # CrossNER runs the words of these names together.
