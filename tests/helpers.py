@@ -21,6 +21,7 @@ NAMES = {
 FILLERS = ["we", "saw", "then", "left", "for", "with", "near", "today", "and", "met"]
 TYPES = (EntityType("LOC", "Where ?"), EntityType("PER", "Who ?"))
 IN_THIS_PYTHON = [name for name in BUILT_IN if name != "gliner"]  # which tests/libraries has
+PRESETS = ("bert", "secbert", "longformer", "splitner-nocharpattern", "splitner-seqtag")  # of other systems' classes
 OWN_OPTIONS = {  # for the systems that take no tiny model
     "vote": {"members": "gazetteer,crf,hmm"},
     "distilled": {"teacher": "gazetteer", "student": "crf"},

@@ -28,10 +28,11 @@ def test_the_runner_cuts_words_as_the_harness_does(text):
     assert [offsets for _, offsets in tag._WORDS.pre_tokenize_str(text)] == list(Document("", text).words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "architecture", "options"),
     [
-        pytest.param("roberta", "bert", {"crf": True, "constrained": True}, marks=pytest.mark.slow),
+        ("roberta", "bert", {"crf": True, "constrained": True}),
         ("span", "roberta", {"overlaps": "nested", "threshold": 0.1}),
     ],
 )

@@ -258,10 +258,10 @@ def test_the_qa_form_has_every_question_on_every_document(tmp_path):
         ("formats/en_pud-ud-test.iob2", 397, 1075),
         ("formats/huwiki_68.conllup", 16, 6),
         ("formats/conlleval-output.txt", 40, 459),
-        ("sec-fin", 8, 1486),
+        pytest.param("sec-fin", 8, 1486, marks=pytest.mark.slow),
         ("wnut17", 5690, 3890),
-        ("bionlp13cg", 5942, 21323),
-        ("mit-restaurant", 9181, 18514),
+        pytest.param("bionlp13cg", 5942, 21323, marks=pytest.mark.slow),
+        pytest.param("mit-restaurant", 9181, 18514, marks=pytest.mark.slow),
     ],
 )
 def test_real_files_have_their_counts_and_convert_there_and_back(real_data, tmp_path, name, documents, mentions):

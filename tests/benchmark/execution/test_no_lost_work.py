@@ -82,10 +82,11 @@ def work_done(folder):
     }
 
 
-def test_runs_killed_at_random_points_end_as_undisturbed_ones(nerbench, toy_corpus, tiny_model, tmp_path):
-    systems = "splitner-nocharpattern,msqa-distilled"  # the second trains msqa-plus and a tagger
-    grid = [*tiny_grid(toy_corpus, tiny_model, systems), "--tune=warmup=0,0.2", "--set=epochs=3"]
-    grid += ["--set=student_steps=20", f"--unlabelled={toy_corpus / 'train.jsonl'}", "--max-train=32"]
+@pytest.mark.parametrize("system", ["splitner-nocharpattern", pytest.param("msqa-distilled", marks=pytest.mark.slow)])
+def test_runs_killed_at_random_points_end_as_undisturbed_ones(nerbench, toy_corpus, tiny_model, tmp_path, system):
+    grid = [*tiny_grid(toy_corpus, tiny_model, system), "--tune=warmup=0,0.2", "--set=epochs=3", "--max-train=32"]
+    if system == "msqa-distilled":  # which trains msqa-plus and then a tagger
+        grid += ["--set=student_steps=20", f"--unlabelled={toy_corpus / 'train.jsonl'}"]
     grid += ["--max-validation=8", "--max-test=8"]
     nerbench(*grid, "--out=calm")
     command = [sys.executable, "-c", KILL_AND_REPEAT, "7", *map(str, grid), "--checkpoint-every=0"]
@@ -158,6 +159,7 @@ def test_two_commands_on_one_folder_share_the_runs(start, held, toy_corpus, tmp_
     assert "seeds 1, 2, 3, 4" in (tmp_path / "results/report.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_command_takes_over_the_run_of_one_that_dies(start, held, toy_corpus, tmp_path):
     first = start("--systems", held, "--dataset", toy_corpus, "--jobs=2")
     wait_until(lambda: fits(tmp_path))

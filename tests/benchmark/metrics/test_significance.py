@@ -24,10 +24,10 @@ def share_rejected(trials, skills, **design):
         ("plain", 2, 0.06),
         pytest.param("plain", 3, 0, marks=pytest.mark.slow),
         pytest.param("plain", 5, 0.02, marks=pytest.mark.slow),
-        ("tastes", 4, 0),
+        pytest.param("tastes", 4, 0, marks=pytest.mark.slow),
         ("shared subsets", 2, 0.02),
         ("groups of 4", 1, 0),
-        ("groups of 4", 3, 0.02),
+        pytest.param("groups of 4", 3, 0.02, marks=pytest.mark.slow),
     ],
 )
 def test_a_95_percent_interval_covers_93_to_98_percent(design, seeds, seed_noise):

@@ -77,6 +77,7 @@ def test_pass_tokens_names_no_run(tiny_model):
     assert key() == key(pass_tokens=64) != key(window=64)
 
 
+@pytest.mark.slow
 def test_a_run_loads_the_commit_in_its_key_though_the_branch_has_moved(
     start, toy_corpus, tiny_model, tmp_path, plugin, monkeypatch
 ):

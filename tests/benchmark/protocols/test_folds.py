@@ -103,6 +103,7 @@ def test_the_sentences_of_an_article_do_not_flatter_a_system_that_memorises(tmp_
     assert [load_run(folder).scores.micro.tp for folder in outcome.finished] == [0] * 5
 
 
+@pytest.mark.slow
 def test_five_folds_of_bionlp13cg_score_about_as_its_own_test_set_does(real_data, tmp_path):
     corpus = real_data / "bionlp13cg/train.tsv"
     outcome = run(Experiment(systems="gazetteer", dataset=corpus, folds="all", out=tmp_path))

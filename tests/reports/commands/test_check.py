@@ -8,18 +8,16 @@ import pytest
 
 from benchmark.options import option_fields
 from benchmark.registry import find_system
-from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, read_scores
+from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, PRESETS, read_scores
 
 ROOT = Path(__file__).parents[3]
-PRESETS = ("bert", "secbert", "longformer", "splitner-nocharpattern", "splitner-seqtag")  # of classes that CI checks
+SLOW = (*PRESETS, "msqa-distilled", "single-seqtag")  # their parts are checked in other systems
 LEARNS = "def fit(self, task):\n    self.inner = Gazetteer()\n    self.inner.fit(task)\n"
 SOUND = LEARNS + "def predict(self, documents):\n    return self.inner.predict(documents)\n"
 
 
 @pytest.mark.usefixtures("narrow_features")
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=pytest.mark.slow) if n in PRESETS else n for n in IN_THIS_PYTHON]
-)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow) if n in SLOW else n for n in IN_THIS_PYTHON])
 def test_every_built_in_system_passes(nerbench, tiny_model, chat_server, name, monkeypatch):
     monkeypatch.setattr("benchmark.execution.conformance._LONG_WORDS", 500)  # several windows of a tiny model
     options = {"model": tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))}

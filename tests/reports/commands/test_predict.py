@@ -10,7 +10,7 @@ from benchmark import Experiment, InputError, load_model, run
 from benchmark.options import option_fields
 from benchmark.registry import find_system
 from benchmark.store.stored import load_run
-from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, TINY_TRAINING
+from tests.helpers import IN_THIS_PYTHON, OWN_OPTIONS, PRESETS, TINY_TRAINING
 
 ROOT = Path(__file__).parents[3]
 PREDICT_EACH = """
@@ -28,11 +28,14 @@ def spans_in(path):
 
 
 @pytest.mark.usefixtures("without_workers", "narrow_features")
+@pytest.mark.parametrize(
+    "names", [[name for name in IN_THIS_PYTHON if name not in PRESETS], pytest.param(PRESETS, marks=pytest.mark.slow)]
+)
 def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
-    toy_corpus, tiny_model, chat_server, tmp_path
+    toy_corpus, tiny_model, chat_server, tmp_path, names
 ):
     settings = {}
-    for name in IN_THIS_PYTHON:
+    for name in names:
         original = tiny_model({"genqa": "chat", "pretrained": "ner"}.get(name, "roberta"))
         options = TINY_TRAINING | {"model": str(shutil.copytree(original, tmp_path / "sources" / name)), "epochs": 5}
         options |= {
@@ -46,13 +49,13 @@ def test_every_built_in_system_predicts_in_a_new_process_what_it_did_in_its_run(
         settings[name] = {
             key: value for key, value in options.items() if key in option_fields(find_system(name).system)
         }
-    settings |= OWN_OPTIONS | {"llm": chat_server.options}
+    settings |= {name: own for name, own in (OWN_OPTIONS | {"llm": chat_server.options}).items() if name in names}
     few = {"max_test": 8, "max_validation": 8, "out": tmp_path / "out"}
-    outcome = run(Experiment(systems=IN_THIS_PYTHON, dataset=toy_corpus, set=settings, keep_models=True, **few))
+    outcome = run(Experiment(systems=names, dataset=toy_corpus, set=settings, keep_models=True, **few))
     shutil.rmtree(tmp_path / "sources")
 
     subprocess.run([sys.executable, "-c", PREDICT_EACH, *outcome.finished], cwd=ROOT, check=True)
-    assert len(outcome.finished) == len(IN_THIS_PYTHON)
+    assert len(outcome.finished) == len(names)
     for folder in outcome.finished:
         assert load_run(folder).record.serving.model_bytes or folder.parent.name == "llm", folder
         stored = spans_in(folder / "predictions.jsonl")
