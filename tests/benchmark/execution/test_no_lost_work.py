@@ -28,7 +28,7 @@ while not os.fork() == 0:
         sys.exit(os.waitstatus_to_exitcode(status))
     kills += 1
     shuffler.random()
-left = 5 + shuffler.random() * 150
+left = 5 + shuffler.random() * 90
 
 def deadly(function):
     def call(*arguments, **settings):
@@ -82,11 +82,11 @@ def work_done(folder):
     }
 
 
-@pytest.mark.parametrize("system", ["splitner-nocharpattern", pytest.param("msqa-distilled", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("system", ["msqa-distilled", pytest.param("splitner-nocharpattern", marks=pytest.mark.slow)])
 def test_runs_killed_at_random_points_end_as_undisturbed_ones(nerbench, toy_corpus, tiny_model, tmp_path, system):
-    grid = [*tiny_grid(toy_corpus, tiny_model, system), "--tune=warmup=0,0.2", "--set=epochs=3", "--max-train=32"]
+    grid = [*tiny_grid(toy_corpus, tiny_model, system), "--tune=warmup=0,0.2", "--max-train=32"]
     if system == "msqa-distilled":  # which trains msqa-plus and then a tagger
-        grid += ["--set=student_steps=20", f"--unlabelled={toy_corpus / 'train.jsonl'}"]
+        grid += ["--set=epochs=3", "--set=student_steps=20", f"--unlabelled={toy_corpus / 'train.jsonl'}"]
     grid += ["--max-validation=8", "--max-test=8"]
     nerbench(*grid, "--out=calm")
     command = [sys.executable, "-c", KILL_AND_REPEAT, "7", *map(str, grid), "--checkpoint-every=0"]
