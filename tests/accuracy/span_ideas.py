@@ -1,4 +1,4 @@
-"""Tries ways of making `span` learn more from few labels. The test splits are never read.
+"""Tries ways of making `span` learn more from few labels. The test splits are never used.
 
 python tests/accuracy/span_ideas.py FOLDER CORPUS,CORPUS IDEA ... [--seed 2]
 
