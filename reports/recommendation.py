@@ -148,14 +148,16 @@ def _types_to_label(validated: StoredRun) -> list[str]:
 def _more_labels(forecast: list[dict[str, float]], types: list[str], validated: StoredRun) -> str:
     trained = validated.record.sizes["train"].mentions
     weakest = ", ".join(f"{name} ({trained.get(name, 0):,} in training)" for name in types)
-    needed = f"Labels are needed most for {weakest}." if types else "No type stands out as needing labels."
+    needed = f" Labels are needed most for {weakest}." if types else " No type stands out as needing labels."
+    if len(validated.identity.types) == 1:
+        needed = ""
     if not forecast:
-        return f"It is not trained, so there is no forecast for more labels. {needed}"
+        return f"It is not trained, so there is no forecast for more labels.{needed}"
     twice, four_times = (f"{100 * f['f1']:.0f} ({100 * f['low']:.0f} to {100 * f['high']:.0f})" for f in forecast)
     guess = ", going by other systems' curves" if forecast[0]["sizes_measured"] == 1 else ""
     return (
         f"With twice the labelled documents ({forecast[0]['documents']:,} to train on) expect F1 {twice}, "
-        f"and with four times {four_times}{guess}. {needed}"
+        f"and with four times {four_times}{guess}.{needed}"
     )
 
 

@@ -105,6 +105,12 @@ def test_of_two_that_cannot_be_told_apart_the_cheaper_is_taken(recommend, spy, h
     assert len(answer["summary"].splitlines()) == 5
 
 
+@pytest.mark.parametrize(("types", "advises"), [("LOC,PER", True), ("LOC", False)])
+def test_it_says_which_types_to_label_only_if_there_is_a_choice(recommend, spy, here, types, advises):
+    answer = recommend(spy("Poor", skips=16), flags=["--types", types])
+    assert ("Labels are needed most for" in answer["summary"]) == advises
+
+
 def test_with_too_few_documents_for_any_test_the_higher_score_wins(recommend, spy, here):
     answer = recommend(spy("Best", seconds=1), spy("Useless", skips=99, seconds=0.01), flags=["--max-validation=5"])
     assert answer["system"] == "Best" and "too few validation documents" in answer["summary"]
