@@ -275,5 +275,5 @@ def import_openai() -> Any:
     try:
         import openai
     except ImportError as error:
-        raise InputError("it needs the openai package: in nerbench's folder, run pip install '.[llm]'") from error
+        raise InputError("it needs the openai package: in nerbench's folder, run pip install -e '.[llm]'") from error
     return openai

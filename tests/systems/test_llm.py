@@ -292,7 +292,7 @@ def test_a_wrong_key_or_model_fails_before_any_training(nerbench, command, chat_
     monkeypatch.setenv("OPENAI_BASE_URL", chat_server.url)
     assert "name a server" in nerbench("--systems=llm", "--set=model=toy", status=2).err
     monkeypatch.setitem(sys.modules, "openai", None)
-    assert "pip install '.[llm]'" in refusal()
+    assert "pip install -e '.[llm]'" in refusal()
 
 
 def test_the_key_is_in_no_file_even_if_the_server_quotes_it(nerbench, command, chat_server, monkeypatch, tmp_path):

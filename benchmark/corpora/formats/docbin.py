@@ -10,7 +10,7 @@ from benchmark.documents import Document, Span, trimmed
 from benchmark.errors import InputError
 
 _GROUP = "sc"  # where spaCy keeps spans that may overlap
-_REMEDY = "install spaCy, as in pip install '.[spacy]'"
+_REMEDY = "install spaCy, as in pip install -e '.[spacy]'"
 
 
 def recognises(file: CorpusFile) -> bool:
