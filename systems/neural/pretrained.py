@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _OFFSET_POSITIONS = {"roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "longformer", "mpnet", "luke"}
 
 _TYPES_FILE = "types.json"
+_PIECES_FILE = "pieces.json"
 
 _commits: dict[str, str] = {}  # by Hub name, as the user gave it
 
@@ -88,6 +89,7 @@ class ModelSystem(System):
             around = {k: v.cpu().clone() for k, v in self.model.state_dict().items() if not k.startswith(f"{prefix}.")}
             safetensors.torch.save_file(around, folder / "head.safetensors")
         (folder / _TYPES_FILE).write_text(json.dumps([asdict(kind) for kind in self.types]))
+        (folder / _PIECES_FILE).write_text(json.dumps({"cuts_numbers": self.tokenizer.cuts_numbers}))
 
     def load(self, folder: Path) -> None:
         import safetensors.torch
@@ -95,6 +97,8 @@ class ModelSystem(System):
 
         self._saved_in = folder
         self.types = [EntityType(**kind) for kind in json.loads((folder / _TYPES_FILE).read_text())]
+        pieces = folder / _PIECES_FILE  # the models of release 0.2 have none, and learnt from uncut numbers
+        self.tokenizer.cuts_numbers = pieces.is_file() and json.loads(pieces.read_text())["cuts_numbers"]
         self._place_model()
         if not isinstance(self.model, PreTrainedModel):
             self.model.load_state_dict(safetensors.torch.load_file(folder / "head.safetensors"), strict=False)

@@ -84,6 +84,7 @@ class Tokenizer:
         self.pad_id: int = pretrained.pad_token_id or 0
         self._single, self._pair = pretrained("a"), pretrained("a", "b")
         self.special_ids = set(pretrained.all_special_ids) - {pretrained.unk_token_id}
+        self.cuts_numbers = True  # from the punctuation beside them; a saved model says whether it trained so
         self._known: WeakKeyDictionary[Document, Pieces] = WeakKeyDictionary()
 
     def pieces(self, document: Document) -> Pieces:
@@ -145,8 +146,9 @@ class Tokenizer:
             return range(start + 1, end)
         quoted = document.text[start:end]
         # One piece for the ".," of "Acme Inc.,", or the "25." of "Main Street 25.", puts a mention's end out of reach.
-        is_short_mix = len(set(quoted)) > 1 and len(quoted) <= 4
-        if (is_short_mix or any(map(str.isdigit, quoted))) and not any(map(str.isalpha, quoted)):
+        joins_marks = len(set(quoted)) > 1 and len(quoted) <= 4 and not any(map(str.isalnum, quoted))
+        has_number = any(map(str.isnumeric, quoted)) and not any(map(str.isalpha, quoted))
+        if joins_marks or (has_number and self.cuts_numbers):
             starts = document.words.starts
             return starts[bisect_right(starts, start) : bisect_left(starts, end)]
         return ()

@@ -73,7 +73,11 @@ def _export(
 
     tokenizer, frame = system.tokenizer, system.tokenizer.frame()
     shared = {"before": frame.before, "after": frame.after, "room": require_room(frame, system.window_size)}
-    shared |= {"pad": tokenizer.pad_id, "special": sorted(tokenizer.special_ids)}
+    shared |= {
+        "pad": tokenizer.pad_id,
+        "special": sorted(tokenizer.special_ids),
+        "cuts_numbers": tokenizer.cuts_numbers,
+    }
     (folder / "settings.json").write_text(json.dumps(shared | dict(settings)))
     tokenizer.pretrained.backend_tokenizer.save(str(folder / "tokenizer.json"))
     shutil.copyfile(Path(__file__).with_name("tag.py"), folder / "tag.py")

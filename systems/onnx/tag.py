@@ -108,10 +108,11 @@ class Tagger:
             start += len(quoted) - len(quoted.lstrip())
             end = start + len(quoted := quoted.strip())
             cuts: Sequence[int] = affixes[bisect_right(affixes, start) : bisect_left(affixes, end)]
-            is_short_mix = len(set(quoted)) > 1 and len(quoted) <= 4
+            joins_marks = len(set(quoted)) > 1 and len(quoted) <= 4 and not any(map(str.isalnum, quoted))
+            has_number = any(map(str.isnumeric, quoted)) and not any(map(str.isalpha, quoted))
             if piece in self.settings["special"] and not quoted.isalnum():
                 cuts = range(start + 1, end)
-            elif (is_short_mix or any(map(str.isdigit, quoted))) and not any(map(str.isalpha, quoted)):  # ".," or "25."
+            elif joins_marks or (has_number and self.settings["cuts_numbers"]):  # such as ".," or "25."
                 cuts = word_starts[bisect_right(word_starts, start) : bisect_left(word_starts, end)]
             if not cuts:
                 yield piece, start, end

@@ -114,6 +114,22 @@ def test_accumulated_gradients_equal_those_of_one_pass(tiny, name):
     assert torch.allclose(gradients[0][0], sum(gradients[1]), atol=1e-5)
 
 
+def test_a_saved_model_reads_numbers_as_it_trained_on_them(tiny, tmp_path):
+    def pieces_after_loading(folder):
+        (loaded := tiny("tagger", "xlm-roberta")).load(folder)
+        loaded.save(tmp_path / "again")
+        return loaded.tokenizer.ids("Oslo 25.")
+
+    (system := tiny("tagger", "xlm-roberta")).fit(toy_task(step_limit=0))
+    system.save(tmp_path)
+    uncut = system.tokenizer.pretrained("Oslo 25.", add_special_tokens=False).input_ids
+    assert pieces_after_loading(tmp_path) == system.tokenizer.ids("Oslo 25.") != uncut
+    (tmp_path / "pieces.json").unlink()  # as release 0.2 saved it
+    assert (
+        pieces_after_loading(tmp_path) == pieces_after_loading((tmp_path / "again").rename(tmp_path / "old")) == uncut
+    )
+
+
 def test_early_stopping_waits_out_zeros_and_keeps_the_best_weights(tiny):
     system, monitor = tiny("roberta", patience=2, validate_every=3), Scripted([0, 0, 0, 0.3, 0.5, 0.4, 0.5, 0.9])
     system.fit(toy_task(monitor=monitor))
