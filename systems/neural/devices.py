@@ -124,14 +124,16 @@ def must_fit(work: Callable[[], object], what: str, device: str) -> None:
 @functools.cache
 def int8_is_faster() -> bool:
     """On a layer of BERT-base's shape. A CPU may lack the instructions, and a later torch the kernels."""
+    from systems.neural.packing import cpu_linear
 
-    def seconds(layer: nn.Module, tokens: int) -> float:
-        return min(timed(partial(layer, torch.randn(tokens, 768))) for _ in range(5))
+    def seconds(layer: Callable[[Tensor], Tensor], tokens: int) -> float:
+        return min(timed(partial(layer, torch.randn(1, tokens, 768))) for _ in range(5))
 
     with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast("cpu", enabled=False):
-        exact = nn.Linear(768, 3072)
+        layer = nn.Linear(768, 3072)
+        exact = partial(cpu_linear, weight=layer.weight, bias=layer.bias)
         try:
-            rounded = _Int8Linear(exact)
+            rounded = _Int8Linear(layer)
             return all(seconds(rounded, tokens) < _CLEAR_GAIN * seconds(exact, tokens) for tokens in (32, 512))
         except (AttributeError, RuntimeError):
             return False

@@ -101,7 +101,7 @@ class _Packed(TorchFunctionMode):
         self.stand_ins: dict[Any, Callable[..., Tensor]] = {
             functional.scaled_dot_product_attention: self._attention,
             functional.dropout: _dropout,
-            functional.linear: _linear,
+            functional.linear: cpu_linear,
         }
 
     def run(self, layers: Sequence[nn.Module], tokens: Tensor, keeps_all: bool) -> list[Tensor]:
@@ -144,7 +144,7 @@ def _long_mask(p: float) -> Tensor:
     return (torch.rand(_MASK_POOL, generator=torch.Generator().manual_seed(0)) >= p) / (1 - p)
 
 
-def _linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def cpu_linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """The usual product is slow on AMD's processors, and on few tokens, as when one sentence is tagged."""
     if bias is None or values.ndim != 3 or len(values) != 1:
         return functional.linear(values, weight, bias)

@@ -154,8 +154,8 @@ def test_a_training_with_frozen_layers_ends_the_same_after_a_checkpoint(tiny_mod
         return system.model.state_dict()
 
     # A processor rounds by the size of the pass, though perhaps not on so small a model.
-    linear = packing._linear
-    monkeypatch.setattr(packing, "_linear", lambda values, *others: linear(values, *others) + values.shape[1] * 1e-6)
+    linear = packing.cpu_linear
+    monkeypatch.setattr(packing, "cpu_linear", lambda values, *rest: linear(values, *rest) + values.shape[1] * 1e-6)
     with pytest.raises(TimeoutError):
         trained(checkpoint_folder=tmp_path, monitor=Stopping())
     torch.testing.assert_close(trained(checkpoint_folder=tmp_path), trained(), atol=0, rtol=0)
