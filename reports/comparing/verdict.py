@@ -168,7 +168,8 @@ def _one_seed(comparison: Comparison) -> list[str]:
         untested = f", so no lead {'' if once == ranked else 'with such a row '}is tested" if len(ranked) > 1 else ""
         sentences.append(
             f"With one seed{named(once)}, the noise from {source} was not measured{untested}; "
-            f"intervals cover only the choice of test documents. To measure it, add --seeds 1,2,3{folds}."
+            "intervals cover only the choice of test documents. "
+            f"To measure it, run the main command with --seeds 1,2,3{folds}."
         )
     if outside := [row for row in ranked if row.record.is_outside and len(row.runs) == 1 and not row.record.about]:
         sentences.append(

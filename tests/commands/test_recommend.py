@@ -256,6 +256,21 @@ def test_the_highest_rung_that_fits_is_trained_within_the_time(
     assert "not fully trained" not in answer["summary"]
 
 
+def test_an_answer_is_provisional_if_no_encoder_was_trained(nerbench, plugin, spy, toy_corpus, monkeypatch):
+    """Even if the encoder is not expected to win."""
+
+    def deadline(schedule, entry, parts=1):
+        return 0 if entry.candidate.is_rung else float("inf")
+
+    monkeypatch.setattr("benchmark.workflows.recommend.schedule.Schedule._deadline", deadline)
+    monkeypatch.setattr("benchmark.planning.cost._speed", lambda *_, **__: 1000)
+    rung = Suggestion("rung", plugin("Rung", RUNG.format(size=1, skips=0)), {}, "", 1, 0.05, True)
+    words = Suggestion("words", spy("Words"), {}, "", 1, 0.05, False)
+    monkeypatch.setattr("systems.candidates.suggest_candidates", lambda *_: ([words, rung], []))
+    answer = json.loads(nerbench("recommend", toy_corpus, "--time=2m", "--json").out)
+    assert answer["system"] == "words" and answer["provisional"].startswith("There was no time for an encoder")
+
+
 def test_a_large_corpus_is_sampled_for_the_race_and_shipped_whole(recommend, here, nerbench, monkeypatch):
     for name, value in {"_TRAINING_WORDS": 200, "_WORDS_A_SECOND": 0, "_TEST_WORDS": 100}.items():
         monkeypatch.setattr(f"benchmark.workflows.recommend.plan.{name}", value)
