@@ -65,10 +65,13 @@ class Standing:
     def hopefuls(self) -> dict[Candidate, float]:
         """Those that lacked time, with the lead that each is expected to take. It is infinite if nothing tells."""
         over = {run.identity.system for run in self.over_limits if self.limits.excess(run.record) > 1}
+        ladder, choice = [own for own in self.plan.candidates if own.is_rung], self.finalists[0].candidate
+        # More time is better spent on the chosen rung than on a lower one that it has beaten.
+        beaten = [own for own in ladder[: ladder.index(choice)] if own.entries] if choice.is_rung else []
         leads, is_ladder_over = {}, False
         for own in self.plan.candidates:
             is_ladder_over |= own.is_rung and own.name in over  # a higher rung is slower still
-            is_out = own.name in over or (own.is_rung and is_ladder_over) or own.has_failed
+            is_out = own.name in over or (own.is_rung and is_ladder_over) or own.has_failed or own in beaten
             if own.reached < _NEARLY_ALL and not is_out:
                 hoped = hoped_f1(own, self.expected)
                 leads[own] = math.inf if hoped is None else hoped - self.expected[self.finalists[0]]
