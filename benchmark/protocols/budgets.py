@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from benchmark.contract.documents import Document, EntityType
 from benchmark.contract.errors import InputError
 from benchmark.contract.system import Task
+from benchmark.files import hash_value
 from benchmark.plugins.registry import Plugin
 from benchmark.protocols.solver import Counts, Program
 
@@ -34,6 +35,11 @@ class SubsetRecord(BaseModel):
     ids: list[str]
     exact: bool
     proven_smallest: bool
+    unmasked: str = ""  # in a bundle without text, the digest from before its ids were masked
+
+    @property
+    def digest(self) -> str:
+        return self.unmasked or hash_value(self.ids)
 
     @classmethod
     def of(cls, subset: Subset) -> Self:

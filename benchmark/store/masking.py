@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmark.corpora.groups import copy_sets
 from benchmark.files import as_json_lines, json_lines
+from benchmark.protocols.budgets import SubsetRecord
 from benchmark.store.further import further_files, read_further
 from benchmark.store.predictions import PREDICTIONS, checksum
 from benchmark.store.stored import Marks, StoredRun
@@ -55,6 +56,7 @@ class Mask:
         if stage := record["stage"]:
             stage["parent_predictions"] = self._checksums.get(stage["parent_predictions"], stage["parent_predictions"])
         for subset in record["subsets"].values():
+            subset["unmasked"] = SubsetRecord(**subset).digest  # so that a run added later is compared with it
             subset["ids"] = list(map(self.id, subset["ids"]))
 
     def marks(self, run: StoredRun, marks: Marks) -> Marks:

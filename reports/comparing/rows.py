@@ -96,9 +96,9 @@ class Row:
         return tuple(sorted({run.record.identity.seed for run in self.runs}))
 
     @property
-    def subsets(self) -> frozenset[tuple[int, tuple[str, ...]]]:
-        """Under a budget or size: each fold, with the ids of each training set that a seed drew in it."""
-        return frozenset((run.record.identity.fold, tuple(run.record.subsets["train"].ids)) for run in self.runs)
+    def subsets(self) -> frozenset[tuple[int, str]]:
+        """Under a budget or size: each fold, with the digest of each training set that a seed drew in it."""
+        return frozenset((run.record.identity.fold, run.record.subsets["train"].digest) for run in self.runs)
 
     @cached_property
     def varies(self) -> bool:

@@ -154,6 +154,18 @@ def test_a_bundle_without_text_gives_the_same_tables_and_repeats_the_runs(study,
     assert stored_predictions("rerun") == predictions and Path("rerun/tables/one-drops.md").exists()
 
 
+def test_a_system_added_to_a_bundle_without_text_is_compared_as_in_the_original(nerbench, toy_corpus, without_workers):
+    flags = ["--dataset=toy", "--sizes=5", "--seeds=1,2", "--perturb=lower"]
+    nerbench(*flags, "--systems=gazetteer")
+    nerbench("bundle", "results", "--out=handed", "--no-text")
+    for folder in ("results", "handed"):
+        nerbench(*flags, "--systems=hmm", f"--out={folder}")
+    nerbench("bundle", "handed", "--out=again", "--no-text")
+    for name in ("significance", "drops"):
+        [table] = {Path(own, f"tables/toy-n5-{name}.md").read_text() for own in ("results", "handed", "again")}
+        assert "hmm" in table and "gazetteer" in table
+
+
 def test_a_system_keeps_its_letter_though_its_rank_changes(nerbench, toy_corpus, without_workers):
     nerbench("--dataset=toy", "--systems=hmm,crf,gazetteer", "--set=crf.l1=2", "--sizes=3,all")
     orders = [[row[:2] for row in rows_of(f"toy-{name}comparison")[1:]] for name in ("", "n3-")]
