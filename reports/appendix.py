@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from benchmark.contract.errors import InputError
 from benchmark.lists import grouped
 from benchmark.ownership import without_paths
+from benchmark.store.further import further_files, read_further
 from benchmark.store.record import Record
 from benchmark.store.stored import StoredRun
 from benchmark.wording import duration, plural
@@ -128,18 +131,30 @@ def _compute(runs: Sequence[StoredRun]) -> Iterator[_Paragraph]:
     by_draw = {_draw(run.record, run.identity.system): run.record.train_seconds_in_all for run in runs}
     # The times of a vote are those of its members, which have runs of their own.
     ours = [run for run in runs if not run.record.is_outside and "members" not in run.record.members]
+    on_further = {run.folder: _seconds_on_further_tests(run) for run in ours}
     for hardware, own in grouped(ours, lambda run: run.record.hardware).items():
         records = [run.record for run in own]
         times = [duration(sum(map(training, records))), duration(sum(record.predict_seconds for record in records))]
         text = "{} took {} to train, with all trials, and {} to predict.".format(plural(len(own), "run"), *times)
+        if further := sum(on_further[run.folder] for run in own):
+            text += f" Further test sets took about {duration(further)}, going by their numbers of documents."
         if superseded := sum(run.status == "superseded" for run in own):
             text += f" That includes {plural(superseded, 'superseded run')}."
         if precisions := _listed(filter(None, (record.environment.get("auto_precision") for record in records))):
             text += f" Neural systems trained in {precisions}."
         yield hardware_words(hardware) or "Unrecorded hardware", text
     if ours:
-        total = sum(training(run.record) + run.record.predict_seconds for run in ours)
+        total = sum(training(run.record) + run.record.predict_seconds for run in ours) + sum(on_further.values())
         yield "Total compute", f"{duration(total)}, not counting runs that failed or were removed."
+
+
+def _seconds_on_further_tests(run: StoredRun) -> float:
+    """They are not timed, so this takes them at the pace of the run's own test."""
+    documents = 0
+    for path in further_files(run.folder):
+        with suppress(InputError):  # a damaged one is in no table
+            documents += len(read_further(path).documents)
+    return documents and documents * run.record.predict_seconds / run.record.sizes["test"].documents
 
 
 def _draw(record: Record, system: str) -> tuple[object, ...]:

@@ -115,6 +115,7 @@ def test_the_author_decides_the_tables_and_they_compile_in_two_columns(study, ne
 
     appendix = Path("results/tables/appendix.md").read_text()
     assert all(fact in appendix for fact in ("blind=30", "l1=30", "Lafferty", "Total compute", "numpy"))
+    assert "Further test sets took about" in appendix
     if shutil.which("pdflatex"):
         names = ("main", "wide", "one-ablation", "ablation-by-corpus", "systems-by-corpus", "appendix")
         texts = [Path(f"results/tables/{name}.tex").read_text() for name in names]
