@@ -92,9 +92,8 @@ def test_a_lead_that_fails_only_the_correction_is_no_reason_to_take_the_faster_s
 @pytest.mark.parametrize("flags", [["--set=blind=25"], ["--set=blind=25", "--systems=hmm", "--sizes=5"]])
 def test_what_is_random_and_was_done_once_beats_nothing(against_gazetteer, flags):
     said = against_gazetteer(*flags).out
-    assert re.search("one seed cannot show|tie for the highest", said) and "with --seeds 1,2,3" in " ".join(
-        said.split()
-    )
+    assert re.search("one seed cannot show|tie for the highest", said)
+    assert "To measure it, run the main command with --seeds 1,2,3" in " ".join(said.split())
     assert not re.search(r"beyond noise|Use \w|\^", said)
     [table] = Path("results/tables").glob("*comparison.tex")
     printed = re.sub("(?m)^%.*", "", table.read_text())

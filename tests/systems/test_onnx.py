@@ -34,6 +34,7 @@ def test_the_runner_cuts_words_as_the_harness_does(text):
 @pytest.mark.parametrize(
     ("name", "architecture", "options"),
     [
+        ("roberta", "bert", {"crf": True, "constrained": True}),
         ("roberta", "xlm-roberta", {"crf": True, "constrained": True}),
         ("span", "roberta", {"overlaps": "nested", "threshold": 0.1, "known_names": True}),
     ],
