@@ -111,12 +111,19 @@ def writing_whole(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def drafts_beside(out: Path) -> Iterator[Path]:
-    """A folder for the time being, from which a finished draft moves to `out` in one step."""
+def drafting(out: Path, name: str) -> Iterator[Path]:
+    """Gives the path of a new file or folder called `name`, which moves to `out` once the block has ended well."""
     try:
-        out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.absolute().parent, prefix=".draft-") as folder:
-            yield Path(folder)
+        # An existing folder is filled, not replaced: it may be the current one, or a mounted volume.
+        home = out if out.is_dir() else out.absolute().parent
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home, prefix=".draft-") as folder:
+            yield (draft := Path(folder, name))
+            if out.is_dir():
+                for path in list(draft.iterdir()) if draft.is_dir() else [draft]:
+                    path.replace(out / path.name)
+            else:
+                draft.replace(out)
     except OSError as error:
         is_draft = ".draft-" in str(error.filename or ".draft-")
         raise InputError(f"{f'{out}: cannot write there' if is_draft else error.filename}: {error.strerror}") from error

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -13,7 +12,7 @@ from benchmark.contract.errors import InputError, unknown
 from benchmark.corpora.reading import Reading
 from benchmark.corpora.sources import read_source
 from benchmark.corpora.writers import WRITERS
-from benchmark.files import require_new, write_whole
+from benchmark.files import drafting, require_new, write_whole
 
 
 def convert_corpus(corpus: Corpus, format: str, out: str | Path) -> list[str]:
@@ -27,20 +26,11 @@ def convert_corpus(corpus: Corpus, format: str, out: str | Path) -> list[str]:
     if is_one_file and len(corpus.splits) > 1:
         raise InputError(f"{out}: {corpus.name} has {len(corpus.splits)} splits, so name a folder")
 
-    try:
-        out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        # Written aside, so that a failure leaves nothing half-written.
-        with tempfile.TemporaryDirectory(
-            dir=out if out.is_dir() else out.absolute().parent, prefix=".draft-"
-        ) as folder:
-            lost = _write(corpus, format, draft := Path(folder, "corpus" + out.suffix), is_one_file)
-            for path in list(draft.iterdir()) if out.is_dir() and draft.is_dir() else [draft]:
-                path.replace(out if path == draft else out / path.name)
-    except OSError as error:
-        raise InputError(f"{out}: cannot write there: {error.strerror}") from error
-    except InputError as error:
-        raise InputError(f"{out}: nothing was written: {str(error).replace(str(draft), str(out))}") from error
-    return lost
+    with drafting(out, "corpus" + out.suffix) as draft:
+        try:
+            return _write(corpus, format, draft, is_one_file)
+        except InputError as error:
+            raise InputError(f"{out}: nothing was written: {str(error).replace(str(draft), str(out))}") from error
 
 
 def _write(corpus: Corpus, format: str, out: Path, is_one_file: bool) -> list[str]:

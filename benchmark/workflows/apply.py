@@ -16,7 +16,7 @@ from benchmark.corpora.loading import load_corpus, local_path
 from benchmark.corpora.reading import CorpusFile, Reading, saying_nothing
 from benchmark.corpora.sources import format_of, read_file
 from benchmark.corpora.tags import tag_names_for
-from benchmark.files import decoding, drafts_beside, require_new
+from benchmark.files import decoding, drafting, require_new
 from benchmark.lists import grouped
 from benchmark.ownership import users_files
 from benchmark.store.decisions import Decision, read_decisions, remember_rejected, text_key
@@ -113,11 +113,9 @@ def _data_files(source: Path, corpus: Corpus) -> list[Path]:
 @contextmanager
 def _draft_of(source: Path, out: Path) -> Iterator[Path]:
     """A plain copy, which takes its place once the block has ended well."""
-    with drafts_beside(out) as folder:
-        draft = folder / source.name
+    with drafting(out, source.name) as draft:
         for path in users_files(source) if source.is_dir() else [source]:
             copy = draft / path.relative_to(source) if source.is_dir() else draft
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
         yield draft
-        draft.replace(out / source.name if out.is_dir() and draft.is_file() else out)

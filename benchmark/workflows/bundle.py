@@ -9,7 +9,7 @@ from pathlib import Path
 import tomlkit
 
 from benchmark.contract.errors import InputError
-from benchmark.files import drafts_beside, require_new, write_whole
+from benchmark.files import drafting, require_new, write_whole
 from benchmark.ownership import without_paths
 from benchmark.planning.study import Study
 from benchmark.store.contents import MissingRun, Unfinished
@@ -47,8 +47,8 @@ def bundle(
     if named := [name for run in runs if without_paths(name := run.identity.system) != name]:
         raise InputError(f"{named[0]} is named by its local path; remove it, and score it again with --name")
     mask = Mask(runs) if no_text else None
-    with drafts_beside(out) as scratch:
-        draft, study = scratch / out.resolve().name, Study(runs)
+    with drafting(out, out.resolve().name) as draft:
+        study = Study(runs)
         files = study.files() | _paper(store.root, ours, published)
         files["README.md"] = _readme(study, len(runs), no_text).encode()
         for name, content in files.items():
@@ -61,7 +61,6 @@ def bundle(
             raise InputError(problems[0].replace(str(draft), str(folder)))
         shutil.rmtree(draft / ".cache", ignore_errors=True)
         (draft / ".lock").unlink(missing_ok=True)
-        draft.replace(out)
     for name in (name for name, content in files.items() if f"{Path.home()}/".encode() in content):
         log.warning(f"{out / name} names your home folder; it is your own file, so it was copied as it is")
     texts = "It holds no text of the corpora" if no_text else "It holds the test texts, unless you give --no-text"

@@ -167,6 +167,15 @@ def test_a_system_added_to_a_bundle_without_text_is_compared_as_in_the_original(
         assert "hmm" in table and "gazetteer" in table
 
 
+def test_a_bundle_can_fill_the_current_folder(nerbench, toy_corpus, without_workers):
+    nerbench("--dataset=toy", "--systems=gazetteer")
+    nerbench("bundle", "results", "--out=new")
+    Path("empty").mkdir()
+    with chdir("empty"):
+        nerbench("bundle", "../results", "--out=.")
+        assert {path.name for path in Path().iterdir()} == {path.name for path in Path("../new").iterdir()}
+
+
 def test_a_system_keeps_its_letter_though_its_rank_changes(nerbench, toy_corpus, without_workers):
     nerbench("--dataset=toy", "--systems=hmm,crf,gazetteer", "--set=crf.l1=2", "--sizes=3,all")
     orders = [[row[:2] for row in rows_of(f"toy-{name}comparison")[1:]] for name in ("", "n3-")]
