@@ -254,6 +254,11 @@ def test_the_highest_rung_that_fits_is_trained_within_the_time(
     assert answer["system"] == chosen and 0.4 * 60 * minutes < sum(spent) < 60 * minutes
     assert ("large did not run" in (answer["provisional"] or "")) == (chosen != "large")
     assert "not fully trained" not in answer["summary"]
+    # However much is hoped of each, more time goes to the chosen rung or a higher one.
+    monkeypatch.setattr("benchmark.workflows.recommend.answer._NEARLY_ALL", float("inf"))
+    monkeypatch.setattr("benchmark.workflows.recommend.answer.hoped_f1", lambda *_: None)
+    again = json.loads(nerbench("recommend", toy_corpus, f"--time={minutes}m", "--json").out)
+    assert ("small had" in again["provisional"]) == (again["system"] == "small")
 
 
 def test_an_answer_is_provisional_if_no_encoder_was_trained(nerbench, plugin, spy, toy_corpus, monkeypatch):
