@@ -53,7 +53,8 @@ class Channel:
 
     def tell(self, method: str, *arguments: Any) -> None:
         """A call that needs no answer."""
-        self._send(("tell", method, arguments))
+        with suppress(BrokenPipeError):  # the parent has ended, and so will this process; its run has not failed
+            self._send(("tell", method, arguments))
 
     def call(self, answerer: Answerer, method: str, *arguments: Any) -> Any:
         """Until the answer comes, the other side's own calls go to `answerer`."""

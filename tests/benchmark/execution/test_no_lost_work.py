@@ -174,6 +174,28 @@ def test_a_command_takes_over_the_run_of_one_that_dies(start, held, toy_corpus, 
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_run_whose_command_is_killed_has_not_failed(start, nerbench, plugin, toy_corpus, tmp_path):
+    body = f"""
+        def fit(self, task):
+            import os
+            with open({str(tmp_path / "fits")!r}, "a") as file:
+                print(task.seed, os.getpid(), file=file)
+            while True:
+                task.monitor.progress(1, 1)
+
+        def predict(self, documents):
+            return [[] for _ in documents]
+    """
+    (tmp_path / "fits").touch()
+    command = start("--systems", f"gazetteer,{plugin('Busy', body)}", "--dataset", toy_corpus)
+    wait_until(lambda: fits(tmp_path) and stored_predictions(tmp_path / "results"))
+    worker = psutil.Process(fits(tmp_path)[0][1])
+    command.kill()
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    said = nerbench("report").out
+    assert "has not finished" in said and "failed" not in said
+
+
 def test_ctrl_c_ends_the_workers_without_a_traceback(start, held, toy_corpus, tmp_path):
     command = start("--systems", f"gazetteer,{held}", "--dataset", toy_corpus, "--jobs=2")
     wait_until(lambda: fits(tmp_path) and stored_predictions(tmp_path / "results"))
