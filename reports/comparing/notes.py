@@ -75,9 +75,9 @@ def hardware_words(hardware: str) -> str:
     return hardware.replace(", 1 threads", ", 1 thread")
 
 
-def runs_note(rows: Sequence[Row]) -> str:
+def runs_note(rows: Sequence[Row], shows_spread: bool = True) -> str:
     runs = span_of(len(row.runs) for row in rows)
-    spread = "; ± is the standard deviation" if any(row.varies for row in rows) else ""
+    spread = "; ± is the standard deviation" if shows_spread and any(row.varies for row in rows) else ""
     return "Each cell is one run." if runs == "1" else f"Each cell is the mean of {runs} runs{spread}."
 
 

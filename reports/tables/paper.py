@@ -104,6 +104,7 @@ class _Maker:
         texts = [[Cell(self._name(*pair))] for pair in zip(self.names, self.lines, strict=True)]
         if has_marks := any(cell.marks for column in columns for cell in column):
             texts = [[Cell(letter_of(at)), *own] for at, own in enumerate(texts)]
+        has_spread = any("±" in cell.text for column in columns for cell in column)
         lines = iter([*own, *numbers] for own, *numbers in zip(texts, *columns, strict=True))
         rows: list[list[Cell]] = []
         rules, before = [], len(texts[0])
@@ -119,7 +120,7 @@ class _Maker:
             self.wanted.caption or f"Exact-match span scores on {titles}, in percent.",
             [*[""] * has_marks, "System", *(f"{a} {b}".strip() for a, b in zip(over, header, strict=True))],
             rows,
-            list(dict.fromkeys(self._notes(has_marks))),
+            list(dict.fromkeys(self._notes(has_marks, has_spread))),
             text_columns=before,
             rules=rules,
             over=[*[""] * before, *over],
@@ -170,10 +171,13 @@ class _Maker:
         return self._of_rows(shown, lambda row: signed(-drops[row], self.wanted.decimals) if row in drops else "")
 
     def _fact(self, name: str, comparison: Comparison, row: Row, first: Row | Published | None) -> str:
+        cost = serving_costs([row]).get(row)
+        star = "*" if cost and cost.shared_device else ""
         if name == "latency":
-            return rounded(cost.p50_ms) if (cost := serving_costs([row]).get(row)) else ""
+            return rounded(cost.p50_ms) + star if cost else ""
         if name == "training-time":
-            return rounded(seconds) if (seconds := fmean(run.record.train_seconds_in_all for run in row.runs)) else ""
+            seconds = fmean(run.record.train_seconds_in_all for run in row.runs)
+            return rounded(seconds) + star if seconds else ""
         if not isinstance(first, Row) or row is first or not {row, first}.issubset(comparison.ranked):
             return ""
         return signed(row.score("micro").mean - first.score("micro").mean, self.wanted.decimals)
@@ -227,7 +231,7 @@ class _Maker:
             return replace(first, system=self._printed(typed, first.system)).label
         return self._printed(typed)
 
-    def _notes(self, has_marks: bool) -> Iterator[str]:
+    def _notes(self, has_marks: bool, has_spread: bool) -> Iterator[str]:
         shown = [
             (c, own, self._printed(name))
             for name, line in zip(self.names, self.lines, strict=True)
@@ -236,7 +240,7 @@ class _Maker:
         ]
         rows, columns = [row for _, row, _ in shown], list(map(column_name, self._wanted_columns))
         if rows:
-            yield runs_note(rows) if self.wanted.deviations else runs_note(rows).partition(";")[0].rstrip(".") + "."
+            yield runs_note(rows, has_spread)
         if has_marks:
             yield MARKS_NOTE
             yield from (f"Only the pairs with {name} are tested." for c, row, name in shown if row is c.our_row)
@@ -244,12 +248,17 @@ class _Maker:
             yield _ONE_SEED
         if apart := dict.fromkeys(name for c, row, name in shown if row not in c.ranked):
             yield f"With failed runs, or on other folds or training subsets, so not compared: {', '.join(apart)}."
+        cuts: dict[str, dict[str, None]] = {}  # each sentence, and the corpora of which it is true
         for comparison, own in grouped(shown, lambda found: found[0]).items():
             if (title := with_sample(comparison.corpus_title, [row for _, row, _ in own])) != comparison.corpus_title:
                 yield f"Tested on a sample: {title}."
             if comparison.amount.in_words and len({c.amount for c in self.comparisons}) == 1:
                 yield f"Training data: {comparison.amount.in_words}."
-            yield from what_was_cut({row: name for _, row, name in own})
+            for sentence in what_was_cut({row: name for _, row, name in own}):
+                cuts.setdefault(sentence, {})[self._printed(comparison.corpus_title)] = None
+        for sentence, corpora in cuts.items():
+            is_of_all = all(self._printed(c.corpus_title) in corpora for c, _, _ in shown)
+            yield sentence if is_of_all else f"{sentence.removesuffix('.')} (on {', '.join(corpora)})."
         if len(amounts := {c.amount for c in self.comparisons}) > 1:
             yield from ["t is the mentions of each type in training."] * any(own.budget is not None for own in amounts)
             yield from ["n is the number of training documents."] * any(own.size for own in amounts)

@@ -176,6 +176,24 @@ def test_a_bundle_can_fill_the_current_folder(nerbench, toy_corpus, without_work
         assert {path.name for path in Path().iterdir()} == {path.name for path in Path("../new").iterdir()}
 
 
+def test_the_notes_of_a_paper_table_fit_its_cells(nerbench, toy_corpus):
+    shutil.copytree(toy_corpus, "other")
+    write_jsonl(Path("other/test.jsonl"), toy_documents(9, seed=77))
+    nerbench("--dataset=toy", "--systems=gazetteer,hmm", "--max-train=5", "--jobs=2")
+    nerbench("--dataset=toy", "--systems=gazetteer", "--max-train=5", "--sizes=2", "--seeds=1,2,3")
+    nerbench("--dataset=other", "--systems=gazetteer,hmm")
+    Path("results/paper.toml").write_text("""
+        tables.both = { rows = ["gazetteer", "hmm"], columns = ["f1", "latency"] }
+        tables.scores = { rows = ["gazetteer"], dataset = "toy", sizes = [2] }
+        tables.times = { rows = ["gazetteer"], dataset = "toy", sizes = [2], columns = ["latency"] }
+    """)
+    nerbench("report")
+    both, scores, times = (Path(f"results/tables/{name}.md").read_text() for name in ("both", "scores", "times"))
+    assert "at most 5 documents (on toy)." in both
+    assert re.search(r"\d\\\* +\|", both) and "shared the device" in both
+    assert "± is the standard deviation" in scores and "±" not in times
+
+
 def test_a_system_keeps_its_letter_though_its_rank_changes(nerbench, toy_corpus, without_workers):
     nerbench("--dataset=toy", "--systems=hmm,crf,gazetteer", "--set=crf.l1=2", "--sizes=3,all")
     orders = [[row[:2] for row in rows_of(f"toy-{name}comparison")[1:]] for name in ("", "n3-")]
