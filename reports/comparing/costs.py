@@ -22,6 +22,11 @@ class ServingCost:
     cost_per_1000: float | None
     shared_device: bool
 
+    @property
+    def star(self) -> str:
+        """What follows a time in a table, to point to the note `SHARED`."""
+        return "*" if self.shared_device else ""
+
     def in_words(self) -> str:
         """It follows "takes"."""
         batches = f"{rounded(self.documents_per_second)} a second in batches"

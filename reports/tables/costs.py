@@ -127,7 +127,7 @@ def serving_columns(rows: Sequence[Row], headings: Sequence[str]) -> dict[str, d
     costs, columns = serving_costs(rows), {}
     for heading in headings:
         cells = {
-            row: Cell(rounded(value) + ("*" if cost.shared_device and heading in _TIMED else ""))
+            row: Cell(rounded(value) + (cost.star if heading in _TIMED else ""))
             for row, cost in costs.items()
             if (value := _COLUMNS[heading](cost))
         }

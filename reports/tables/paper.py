@@ -171,12 +171,11 @@ class _Maker:
         return self._of_rows(shown, lambda row: signed(-drops[row], self.wanted.decimals) if row in drops else "")
 
     def _fact(self, name: str, comparison: Comparison, row: Row, first: Row | Published | None) -> str:
-        cost = serving_costs([row]).get(row)
-        star = "*" if cost and cost.shared_device else ""
         if name == "latency":
-            return rounded(cost.p50_ms) + star if cost else ""
+            return rounded(cost.p50_ms) + cost.star if (cost := serving_costs([row]).get(row)) else ""
         if name == "training-time":
             seconds = fmean(run.record.train_seconds_in_all for run in row.runs)
+            star = cost.star if (cost := serving_costs([row]).get(row)) else ""
             return rounded(seconds) + star if seconds else ""
         if not isinstance(first, Row) or row is first or not {row, first}.issubset(comparison.ranked):
             return ""
